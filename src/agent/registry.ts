@@ -1,0 +1,148 @@
+import { type Context, Service } from '@deepseek-ai/cordis'
+import { ReinsError } from '../kernel/errors.ts'
+import { createScope, eventsOf, routeScopedListeners, type Scope } from '../kernel/scope.ts'
+import type { Undo } from '../kernel/values.ts'
+import type { CallConfig } from '../llm/request.ts'
+import { chosenConfig } from '../session/header.ts'
+import type { Session } from '../session/session.ts'
+import type { Agent, AgentFactory, AgentHandle } from './agent.ts'
+import { Inbox } from './inbox.ts'
+import './events.ts'
+
+declare module '@deepseek-ai/cordis' {
+  interface Context {
+    agents: AgentRegistry
+  }
+}
+
+export interface CreateAgentOptions {
+  /** Random by default. */
+  readonly sessionId?: string
+  /** The workspace; by default the current folder. */
+  readonly cwd?: string
+  readonly agentOptions: CallConfig
+}
+
+export interface ResumeAgentOptions {
+  readonly resumeSessionId: string
+  /** Laid over the options of the session's last request. Naming another model starts from nothing instead. */
+  readonly agentOptions?: Partial<CallConfig>
+}
+
+interface Driver {
+  readonly ctx: Context
+  readonly factory: AgentFactory
+}
+
+/** `ctx.agents`: the live agents, and their beginning and end. What happens between is up to a driver. */
+export class AgentRegistry extends Service {
+  static readonly inject = ['sessions', 'llm', 'tools', 'systemPrompt']
+
+  /** Unlike `this.ctx`, which is the caller's. */
+  private readonly home: Context
+  private readonly agents = new Map<string, Agent>()
+  private readonly drivers: Driver[] = []
+
+  constructor(ctx: Context) {
+    super(ctx, 'agents')
+    this.home = ctx
+    routeScopedListeners(ctx)
+  }
+
+  get(id: string): Agent | undefined {
+    return this.agents.get(id)
+  }
+
+  /** Makes `factory` the driver of agents that start from now on. Unloading its plugin disposes of them. */
+  setFactory(factory: AgentFactory): Undo {
+    const driver = { ctx: this.ctx, factory }
+    return this.ctx.effect(() => {
+      this.drivers.push(driver)
+      return () => this.drivers.splice(this.drivers.indexOf(driver), 1)
+    })
+  }
+
+  /** Starts an agent on a new session. It lives until it is disposed of, or the calling plugin unloads. */
+  create({ sessionId, cwd, agentOptions }: CreateAgentOptions): Promise<AgentHandle> {
+    return this.start('startup', agentOptions, (ctx) => ctx.sessions.create(sessionId, cwd))
+  }
+
+  /** Starts an agent on a stored session. Input that was left pending stays parked until the next wake. */
+  resume({ resumeSessionId, agentOptions }: ResumeAgentOptions): Promise<AgentHandle> {
+    return this.start('resume', agentOptions, (ctx) => ctx.sessions.open(resumeSessionId))
+  }
+
+  /** Lists and announces an agent that was made elsewhere. Its maker stays in charge of stopping it. */
+  register(agent: Agent): Undo {
+    return this.ctx.effect(() => this.enter(agent))
+  }
+
+  private enter(agent: Agent): () => void {
+    if (this.agents.has(agent.id)) throw new ReinsError('DUPLICATE_NAME', `agent ${agent.id} is already registered`)
+    const events = eventsOf(agent.ctx)
+    this.agents.set(agent.id, agent)
+    events.emit('agent/created', { agent })
+    return () => {
+      this.agents.delete(agent.id)
+      events.emit('agent/disposed', { agent })
+    }
+  }
+
+  private async start(
+    source: 'startup' | 'resume',
+    given: Partial<CallConfig> | undefined,
+    openSession: (ctx: Context) => Promise<Session>,
+  ): Promise<AgentHandle> {
+    const driver = this.drivers.at(-1)
+    if (!driver) throw new ReinsError('NO_DRIVER', 'no driver is loaded: use core, or call ctx.agents.setFactory()')
+    const scope = await createScope(this.home)
+    let session: Session | undefined
+    try {
+      session = await openSession(scope.ctx)
+      const { ctx, events } = scope
+      const inbox = new Inbox(session, events, () => agent)
+      const options = optionsFor(session, given)
+      const disposal = new AbortController()
+      const parts = { id: session.id, options, session, inbox, ctx, events, disposal: disposal.signal }
+      const agent: Agent = driver.factory(parts)
+      const dispose = this.adopt(agent, scope, disposal, [this.ctx, driver.ctx])
+      events.emit('agent/session-start', { agent, source })
+      return { agent, dispose }
+    } catch (error) {
+      await Promise.allSettled([session?.close(), scope.dispose()])
+      throw error
+    }
+  }
+
+  /** Registers the agent, and returns its disposer, which also runs when any of its owners unloads. */
+  private adopt(agent: Agent, scope: Scope, disposal: AbortController, owners: Context[]): AgentHandle['dispose'] {
+    for (const owner of owners) owner.fiber.assertActive()
+    const leave = this.enter(agent)
+    const stop: AgentHandle['dispose'] = async (options) => {
+      try {
+        disposal.abort()
+        agent.cancel({ kind: 'disposed' }, options)
+        await agent.whenIdle()
+        await agent.session.close()
+      } finally {
+        leave()
+        await scope.dispose()
+        for (const tie of ties.splice(0)) void tie()
+      }
+    }
+    let stopping: Promise<void> | undefined
+    const dispose: AgentHandle['dispose'] = (options) => (stopping ??= stop(options))
+    // Nobody chose to drop the input of an agent whose owner unloads. Untying, above, must not dispose again.
+    const onUnload = (): unknown => ties.length > 0 && dispose({ keepInbox: true })
+    const ties = owners.map((owner) => owner.effect(() => onUnload))
+    return dispose
+  }
+}
+
+function optionsFor({ requestHeader }: Session, given: Partial<CallConfig> = {}): CallConfig {
+  const last = requestHeader && chosenConfig(requestHeader)
+  const { provider = last?.provider ?? '', model = last?.model ?? '' } = given
+  const inherited = provider === last?.provider && model === last.model ? last : {}
+  const stated = Object.entries(given).filter(([, value]) => value !== undefined)
+  return Object.freeze({ ...inherited, ...Object.fromEntries(stated), provider, model })
+}

@@ -1,0 +1,23 @@
+import type { Context } from '@deepseek-ai/cordis'
+import { AgentRegistry } from './agent/registry.ts'
+import { LlmService } from './llm/service.ts'
+import { agentLoop, type LoopConfig } from './loop/index.ts'
+import { PromptService } from './prompt/service.ts'
+import { SessionService } from './session/service.ts'
+import { ToolService } from './tools/service.ts'
+
+// These declare `ctx.agents`, the other services and their events, so they must stay in the published types.
+export type { AgentRegistry, LlmService, PromptService, SessionService, ToolService }
+
+/** The services and the default loop, all in memory: no provider, no tools and no files. */
+export const core = {
+  name: 'core',
+  async apply(ctx: Context, config?: LoopConfig): Promise<void> {
+    await ctx.plugin(SessionService)
+    await ctx.plugin(LlmService)
+    await ctx.plugin(ToolService)
+    await ctx.plugin(PromptService)
+    await ctx.plugin(AgentRegistry)
+    await ctx.plugin(agentLoop, config)
+  },
+}

@@ -1,0 +1,68 @@
+import type { Context, Events, EventsService } from '@deepseek-ai/cordis'
+import type { Undo } from './values.ts'
+
+export type Listener = (...args: unknown[]) => unknown
+
+type Args<K extends keyof Events> = Events[K] extends (...args: infer A) => unknown ? A : never
+type Answer<K extends keyof Events> = Events[K] extends (...args: never) => infer R ? R : never
+
+/**
+ * Sends events to the global listeners and to those of one scope. A scope's listeners live here and not in Cordis's
+ * shared lists, so the cost of an event does not grow with the number of agents.
+ */
+export class Dispatcher {
+  private readonly ctx: Context
+  private readonly global: EventsService
+  private readonly before = new Map<string, Listener[]>()
+  private readonly after = new Map<string, Listener[]>()
+
+  /** @internal */
+  constructor(ctx: Context) {
+    this.ctx = ctx
+    this.global = ctx.events
+  }
+
+  /** @internal */
+  add(name: string, listener: Listener, prepend: boolean): Undo {
+    const lists = prepend ? this.before : this.after
+    const list = lists.get(name) ?? []
+    lists.set(name, list)
+    list.splice(prepend ? 0 : list.length, 0, listener)
+    return () => list.splice(list.indexOf(listener), 1)
+  }
+
+  /** Tells observers. One that throws or rejects is reported to the logger, and disturbs nobody else. */
+  emit<K extends keyof Events>(name: K, ...args: Args<K>): void {
+    for (const listener of this.listeners('emit', name, args)) {
+      try {
+        const result = listener(...args)
+        if (result instanceof Promise) result.catch((error: unknown) => this.report(error))
+      } catch (error) {
+        this.report(error)
+      }
+    }
+  }
+
+  /** Awaits every listener in turn, whatever it returns. The first to throw ends the round. */
+  async serial<K extends keyof Events>(name: K, ...args: Args<K>): Promise<void> {
+    for (const listener of this.listeners('serial', name, args)) await listener(...args)
+  }
+
+  /** Nests the listeners around the last argument, the default. Each `next()` runs the whole rest of the chain. */
+  waterfall<K extends keyof Events>(name: K, ...args: Args<K>): Answer<K> {
+    const chain = [...this.listeners('waterfall', name, args), args.at(-1) as Listener]
+    const payload = args.slice(0, -1)
+    const callFrom = (index: number): unknown => chain[index]?.(...payload, () => callFrom(index + 1))
+    return callFrom(0) as Answer<K>
+  }
+
+  /** @internal */
+  report(error: unknown): void {
+    this.ctx.logger.error(error)
+  }
+
+  private listeners(mode: string, name: string, args: unknown[]): Listener[] {
+    const global: Listener[] = this.global.dispatch(mode, [name, ...args])
+    return [...(this.before.get(name) ?? []), ...global, ...(this.after.get(name) ?? [])]
+  }
+}

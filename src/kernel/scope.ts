@@ -1,0 +1,41 @@
+import type { Context, EventOptions } from '@deepseek-ai/cordis'
+import { Dispatcher, type Listener } from './dispatcher.ts'
+
+const SCOPE = Symbol('reins.scope')
+/** The events that concern one agent. All others keep Cordis's own, unscoped behaviour. */
+const SCOPED_EVENT = /^(agent|llm|session|tools)\//
+
+/** One agent's corner of the runtime: what is registered through `ctx` applies there alone, and ends with it. */
+export interface Scope {
+  readonly ctx: Context
+  readonly events: Dispatcher
+  dispose(): Promise<void>
+}
+
+/** The dispatcher of the scope that `ctx` lies in. It doubles as that scope's identity. */
+export function scopeOf(ctx: Context): Dispatcher | undefined {
+  return (ctx as { [SCOPE]?: Dispatcher })[SCOPE]
+}
+
+export function eventsOf(ctx: Context): Dispatcher {
+  return scopeOf(ctx) ?? new Dispatcher(ctx)
+}
+
+function agentScope(): void {}
+
+export async function createScope(parent: Context): Promise<Scope> {
+  const events = new Dispatcher(parent)
+  const fiber = await parent.extend({ [SCOPE]: events }).plugin(agentScope)
+  return { ctx: fiber.ctx, events, dispose: fiber.dispose }
+}
+
+/** Makes `ctx.on()` inside a scope register with that scope's dispatcher. */
+export function routeScopedListeners(ctx: Context): void {
+  ctx.on('internal/listener', function (name: unknown, listener: Listener, given: unknown) {
+    // Cordis types the last argument as a boolean, but passes the options.
+    const { global, prepend = false } = given as EventOptions
+    const scope = scopeOf(this)
+    if (!scope || global || typeof name !== 'string' || !SCOPED_EVENT.test(name)) return undefined
+    return this.effect(() => scope.add(name, listener, prepend), `ctx.on("${name}")`)
+  })
+}

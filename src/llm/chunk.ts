@@ -1,0 +1,37 @@
+import type { Block } from './message.ts'
+
+/** Token counts of one request. The prompt's size is `inputTokens + cacheReadTokens`. */
+export interface Usage {
+  /** Prompt tokens that missed the provider's cache. */
+  readonly inputTokens: number
+  readonly cacheReadTokens?: number
+  /** Includes `reasoningTokens`. */
+  readonly outputTokens: number
+  readonly reasoningTokens?: number
+}
+
+export interface Failure {
+  readonly message: string
+  readonly code: string
+  /** The HTTP status, if the server answered. */
+  readonly status?: number
+}
+
+export type Finish =
+  | { readonly kind: 'stop' | 'tool-calls' | 'max-tokens' }
+  | { readonly kind: 'error' | 'aborted'; readonly failure: Failure }
+
+/** A piece of a streamed reply. `index` is the block's place in the reply; blocks may interleave. */
+export type Chunk =
+  | { readonly type: 'block-start'; readonly index: number; readonly blockType: Block['type'] }
+  | { readonly type: 'text-delta' | 'reasoning-delta'; readonly index: number; readonly text: string }
+  | {
+      readonly type: 'tool-call-delta'
+      readonly index: number
+      readonly id: string
+      readonly name?: string
+      readonly argumentsDelta: string
+    }
+  | { readonly type: 'block-end'; readonly index: number; readonly block: Block }
+  | { readonly type: 'usage'; readonly usage: Usage }
+  | { readonly type: 'finish'; readonly reason: Finish }

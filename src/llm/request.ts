@@ -1,0 +1,47 @@
+import type { Awaitable } from '../kernel/values.ts'
+import type { Chunk } from './chunk.ts'
+import type { Message } from './message.ts'
+
+/** Which model to call, and how. */
+export interface CallConfig {
+  readonly provider: string
+  readonly model: string
+  readonly reasoningEffort?: string
+  readonly maxTokens?: number
+}
+
+/** The settings that an adapter may fill in. */
+export type CallDefaults = Pick<CallConfig, 'reasoningEffort' | 'maxTokens'>
+
+/** A tool as the model sees it. */
+export interface ToolSchema {
+  readonly name: string
+  readonly description: string
+  readonly parameters: Readonly<Record<string, unknown>>
+}
+
+export interface ModelRequest extends CallConfig {
+  readonly system?: string
+  readonly tools?: readonly ToolSchema[]
+  readonly messages: readonly Message[]
+  readonly sessionId: string
+  readonly signal: AbortSignal
+}
+
+export interface ModelInfo {
+  /** In tokens. */
+  readonly contextWindow?: number
+  /** Where requests go. It is logged, so it must hold no credentials. */
+  readonly baseUrl?: string
+  readonly defaults?: CallDefaults
+}
+
+/** Speaks to one kind of model server. */
+export interface LlmAdapter {
+  /** Streams one reply. To fail, throw an error, with `code` and `status` if they are known. */
+  stream(request: ModelRequest): AsyncIterable<Chunk>
+  /** Describes the model before each request, or throws if this call can't work. */
+  describe?(config: CallConfig): Awaitable<ModelInfo>
+  /** The adapter's keys, which reins keeps out of tool processes and tool results. */
+  readonly secrets?: readonly string[]
+}

@@ -1,0 +1,88 @@
+import { type Context, Service } from '@deepseek-ai/cordis'
+import { codeOf, messageOf, ReinsError } from '../kernel/errors.ts'
+import { eventsOf } from '../kernel/scope.ts'
+import { ScopedRegistry } from '../kernel/scoped-registry.ts'
+import { isRecord, type Undo } from '../kernel/values.ts'
+import type { Chunk } from './chunk.ts'
+import type { CallConfig, CallDefaults, LlmAdapter, ModelInfo, ModelRequest } from './request.ts'
+
+declare module '@deepseek-ai/cordis' {
+  interface Context {
+    llm: LlmService
+  }
+  interface Events {
+    /** Waterfall around the adapter, whose failures arrive as an `error` finish. */
+    'llm/stream'(request: ModelRequest, next: () => AsyncIterable<Chunk>): AsyncIterable<Chunk>
+  }
+}
+
+export interface PreparedCall extends Omit<ModelInfo, 'defaults'> {
+  readonly config: CallConfig
+  /** The keys of `config` that the adapter filled in. */
+  readonly defaulted: readonly (keyof CallDefaults)[]
+}
+
+interface Provider {
+  readonly name: string
+  readonly adapter: LlmAdapter
+}
+
+const DEFAULTABLE = ['reasoningEffort', 'maxTokens'] as const
+
+/** `ctx.llm`: routes requests to the adapter of their provider. */
+export class LlmService extends Service {
+  private readonly providers = new ScopedRegistry('provider', (providers: Provider[]) => providers)
+
+  constructor(ctx: Context) {
+    super(ctx, 'llm')
+  }
+
+  /** Serves the named providers with `adapter`. */
+  registerAdapter(providers: readonly string[], adapter: LlmAdapter): Undo {
+    const { ctx } = this
+    const registry = this.providers
+    return ctx.effect(function* () {
+      for (const name of providers) yield registry.add(ctx, { name, adapter })
+    })
+  }
+
+  /** Checks that a call can be made, and fills in the defaults of its model. */
+  async prepareCall(given: CallConfig): Promise<PreparedCall> {
+    const { provider, model } = given
+    if (!provider || !model) throw new ReinsError('NO_MODEL', 'a call needs both a provider and a model')
+    const { defaults = {}, ...info } = (await this.adapterFor(provider).describe?.(given)) ?? {}
+    const settings = DEFAULTABLE.map((key) => [key, given[key] ?? defaults[key]] as const)
+    const config = { provider, model, ...Object.fromEntries(settings.filter(([, value]) => value !== undefined)) }
+    return { ...info, config, defaulted: DEFAULTABLE.filter((key) => given[key] === undefined && key in config) }
+  }
+
+  /** Streams one reply through the `llm/stream` listeners. It logs nothing. */
+  stream(request: ModelRequest): AsyncIterable<Chunk> {
+    const adapter = this.adapterFor(request.provider)
+    return eventsOf(this.ctx).waterfall('llm/stream', request, () => streamWithoutThrowing(adapter, request))
+  }
+
+  /** The keys of all adapters. */
+  secrets(): string[] {
+    return this.providers.view(this.ctx).flatMap(({ adapter }) => adapter.secrets ?? [])
+  }
+
+  private adapterFor(provider: string): LlmAdapter {
+    const providers = this.providers.view(this.ctx)
+    const found = providers.find(({ name }) => name === provider)
+    if (found) return found.adapter
+    const known = providers.map(({ name }) => name).join(', ') || 'none'
+    throw new ReinsError('UNKNOWN_PROVIDER', `unknown provider "${provider}" (known: ${known})`)
+  }
+}
+
+/** Turns an adapter's throw into a finish chunk, which is how the loop tells it from a listener's bug. */
+async function* streamWithoutThrowing(adapter: LlmAdapter, request: ModelRequest): AsyncIterable<Chunk> {
+  try {
+    yield* adapter.stream(request)
+  } catch (error) {
+    const status = isRecord(error) && typeof error.status === 'number' ? { status: error.status } : {}
+    const failure = { message: messageOf(error), code: codeOf(error), ...status }
+    yield { type: 'finish', reason: { kind: request.signal.aborted ? 'aborted' : 'error', failure } }
+  }
+}

@@ -1,0 +1,75 @@
+import type { Chunk, Usage } from '../llm/chunk.ts'
+import type { Message } from '../llm/message.ts'
+import type { CallConfig, CallDefaults, ToolSchema } from '../llm/request.ts'
+
+export interface CancelCause {
+  readonly kind: 'user' | 'parent' | 'hook' | 'disposed'
+}
+
+export type TurnEndReason =
+  | { readonly kind: 'completed' | 'blocked' | 'max-tokens' | 'interrupted' }
+  | { readonly kind: 'aborted'; readonly reason: CancelCause }
+  | { readonly kind: 'error'; readonly error: { readonly message: string; readonly code: string } }
+
+export type InboxTarget = 'next-turn' | 'next-step'
+
+export interface StepPosition {
+  readonly turn: number
+  readonly step: number
+}
+
+/** All of a request but its messages. */
+export interface RequestHeader {
+  readonly config: CallConfig
+  /** The keys of `config` that the adapter filled in, and that the next model must not inherit. */
+  readonly defaulted?: readonly (keyof CallDefaults)[]
+  readonly system?: string
+  readonly tools?: readonly ToolSchema[]
+}
+
+export interface RequestContext {
+  readonly provider: string
+  readonly model: string
+  readonly contextWindow?: number
+  readonly baseUrl?: string
+}
+
+/** Removes `removedCount` messages of a list at `start`, and puts `inserted` there. */
+export interface Splice {
+  readonly start: number
+  readonly removedCount?: number
+  readonly inserted: readonly Message[]
+}
+
+/** The data of each event type. Plugins add their own by declaration merging; the data must be JSON. */
+export interface SessionEvents {
+  'turn/start': { readonly turn: number }
+  'turn/end': { readonly turn: number; readonly reason: TurnEndReason }
+  'step/start': StepPosition
+  'step/end': StepPosition
+  'user/message': Message
+  'request/header': { readonly header: RequestHeader; readonly reason: 'initial' | 'resume' | 'change' }
+  'request/context': RequestContext
+  'assistant/chunk': StepPosition & { readonly chunk: Chunk }
+  'assistant/message': StepPosition & { readonly message: Message; readonly usage?: Usage; readonly interrupted?: true }
+  'tool/call': StepPosition & { readonly callId: string; readonly name: string; readonly arguments: string }
+  'tool/result': StepPosition & {
+    readonly message: Message
+    readonly error?: { readonly name: string; readonly code: string }
+  }
+  /** A removal without `outcome` is a claim. */
+  'agent/inbox/spliced': Splice & { readonly target: InboxTarget; readonly outcome?: 'canceled' }
+  /** Replaces a range of `deriveMessages()`, as compaction does. The events behind that range stay in the log. */
+  'history/spliced': Splice
+}
+
+export type SessionEvent<Type extends keyof SessionEvents = keyof SessionEvents> = {
+  [T in Type]: {
+    readonly type: T
+    /** Contiguous from 0. */
+    readonly seq: number
+    /** Milliseconds since the epoch. */
+    readonly time: number
+    readonly data: SessionEvents[T]
+  }
+}[Type]

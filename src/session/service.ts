@@ -1,0 +1,70 @@
+import { randomBytes } from 'node:crypto'
+import { realpathSync } from 'node:fs'
+import { type Context, Service } from '@deepseek-ai/cordis'
+import { eventsOf } from '../kernel/scope.ts'
+import { type Awaitable, deepFreeze, type Undo } from '../kernel/values.ts'
+import type { SessionEvent } from './events.ts'
+import { MemoryStore } from './memory-store.ts'
+import { Recovery } from './recovery.ts'
+import { Session } from './session.ts'
+import { SessionState } from './state.ts'
+import type { SessionStore } from './store.ts'
+
+declare module '@deepseek-ai/cordis' {
+  interface Context {
+    sessions: SessionService
+  }
+  interface Events {
+    /** An event was appended to a log. */
+    'session/event'(session: Session, event: SessionEvent): void
+    /** Awaited before a request leaves and before a tool with side effects starts; a throw prevents either. */
+    'session/flush'(session: Session): Awaitable<void>
+  }
+}
+
+/** `ctx.sessions`: opens logs in the current store. */
+export class SessionService extends Service {
+  private readonly memory = new MemoryStore()
+  private readonly stores: SessionStore[] = []
+
+  constructor(ctx: Context) {
+    super(ctx, 'sessions')
+  }
+
+  /** @internal */
+  get store(): SessionStore {
+    return this.stores.at(-1) ?? this.memory
+  }
+
+  /** @internal Keeps the sessions that open from now on in `store`. */
+  useStore(store: SessionStore): Undo {
+    return this.ctx.effect(() => {
+      this.stores.push(store)
+      return () => this.stores.splice(this.stores.indexOf(store), 1)
+    })
+  }
+
+  /** The id of the session that last worked in the folder `cwd`. */
+  newest(cwd: string): Promise<string | undefined> {
+    return this.store.newest(realpathSync(cwd))
+  }
+
+  /** @internal */
+  async create(id: string = randomBytes(6).toString('hex'), cwd = '.'): Promise<Session> {
+    const header = { id, createdAt: Date.now(), cwd: realpathSync(cwd) }
+    return new Session(header, new SessionState(), await this.store.create(header), eventsOf(this.ctx))
+  }
+
+  /** @internal Reopens a log, and closes the turn that a crash may have left open. */
+  async open(id: string): Promise<Session> {
+    const state = new SessionState()
+    const recovery = new Recovery()
+    const { header, writer } = await this.store.open(id, (event) => {
+      recovery.observe(deepFreeze(event), state)
+      state.apply(event)
+    })
+    const session = new Session(header, state, writer, eventsOf(this.ctx))
+    recovery.repair(session)
+    return session
+  }
+}

@@ -1,0 +1,92 @@
+import type { Dispatcher } from '../kernel/dispatcher.ts'
+import { ReinsError } from '../kernel/errors.ts'
+import { deepFreeze } from '../kernel/values.ts'
+import type { Message } from '../llm/message.ts'
+import type { InboxTarget, RequestContext, RequestHeader, SessionEvent, SessionEvents, Splice } from './events.ts'
+import type { SessionState } from './state.ts'
+import type { SessionHeader, SessionWriter } from './store.ts'
+
+/** An open, append-only log. It holds what the events amount to; the events themselves go to the store. */
+export class Session {
+  readonly id: string
+  /** The workspace: the absolute path that tools work in. */
+  readonly cwd: string
+  private readonly state: SessionState
+  private readonly writer: SessionWriter
+  private readonly events: Dispatcher
+  private readonly unpublished: SessionEvent[] = []
+  private closing: Promise<void> | undefined
+
+  /** @internal */
+  constructor(header: SessionHeader, state: SessionState, writer: SessionWriter, events: Dispatcher) {
+    this.id = header.id
+    this.cwd = header.cwd
+    this.state = state
+    this.writer = writer
+    this.events = events
+  }
+
+  /** The number of the last turn that started, or 0. */
+  get lastTurn(): number {
+    return this.state.lastTurn
+  }
+
+  /** The last one logged. With `deriveMessages()` it makes up a request. */
+  get requestHeader(): RequestHeader | undefined {
+    return this.state.requestHeader
+  }
+
+  /** The last one logged. */
+  get requestContext(): RequestContext | undefined {
+    return this.state.requestContext
+  }
+
+  /** The history that a model sees, with every tool call paired with a result. */
+  deriveMessages(): readonly Message[] {
+    return this.state.history.list()
+  }
+
+  /** A plugin's newest message that is still in history. It tells the plugin when compaction has removed it. */
+  latestMessageFrom(plugin: string): Message | undefined {
+    return this.state.history.latestFrom(plugin)
+  }
+
+  /** @internal */
+  queue(target: InboxTarget): readonly Message[] {
+    return this.state.queues[target]
+  }
+
+  /** Logs an event, freezing its data, and publishes it as `session/event`. */
+  append<Type extends keyof SessionEvents>(type: Type, data: SessionEvents[Type]): void {
+    if (this.closing) throw new ReinsError('SESSION_CLOSED', `session ${this.id} is closed`)
+    const event = deepFreeze({ type, seq: this.state.nextSeq, time: Date.now(), data }) as SessionEvent
+    if (event.type === 'history/spliced') assertWithin(event.data, this.deriveMessages().length)
+    this.writer.append(event)
+    this.state.apply(event)
+    this.publish(event)
+  }
+
+  /** The durability barrier: resolves once the store and every `session/flush` listener have all events so far. */
+  async flush(): Promise<void> {
+    await this.writer.flush()
+    await this.events.serial('session/flush', this)
+  }
+
+  /** @internal */
+  close(): Promise<void> {
+    return (this.closing ??= this.flush().finally(() => this.writer.close()))
+  }
+
+  /** What an observer appends waits its turn, so that every observer sees events in the order of the log. */
+  private publish(event: SessionEvent): void {
+    if (this.unpublished.push(event) > 1) return
+    for (const next of this.unpublished) this.events.emit('session/event', this, next)
+    this.unpublished.length = 0
+  }
+}
+
+function assertWithin({ start, removedCount = 0 }: Splice, length: number): void {
+  const isCount = (value: number): boolean => Number.isInteger(value) && value >= 0
+  if (isCount(start) && isCount(removedCount) && start + removedCount <= length) return
+  throw new RangeError(`cannot replace ${removedCount} messages from ${start} in a history of ${length}`)
+}

@@ -1,0 +1,29 @@
+import type { SessionEvent } from './events.ts'
+
+export interface SessionHeader {
+  readonly id: string
+  /** Milliseconds since the epoch. */
+  readonly createdAt: number
+  /** The workspace: the absolute path that tools work in. */
+  readonly cwd: string
+}
+
+/** The sole right to append to one session. */
+export interface SessionWriter {
+  /** Takes an event, or throws if it can't be serialised. Trouble with the storage itself is left to `flush`. */
+  append(event: SessionEvent): void
+  /** Resolves once all that was appended is durable. */
+  flush(): Promise<void>
+  /** Flushes, then gives the session up, even if the flush failed. */
+  close(): Promise<void>
+}
+
+/** Where logs are kept. A store may leave out the chunks of finished steps when it reads: messages repeat them. */
+export interface SessionStore {
+  /** Rejects with `SESSION_EXISTS`. */
+  create(header: SessionHeader): Promise<SessionWriter>
+  /** Replays a log and opens it for writing. Rejects with `SESSION_NOT_FOUND` or `SESSION_IN_USE`. */
+  open(id: string, replay: (event: SessionEvent) => void): Promise<{ header: SessionHeader; writer: SessionWriter }>
+  /** The id of the workspace's session that was written to last. */
+  newest(cwd: string): Promise<string | undefined>
+}

@@ -1,0 +1,68 @@
+import { Validator } from '@cfworker/json-schema'
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
+import { messageOf } from '../kernel/errors.ts'
+import { type Awaitable, isRecord } from '../kernel/values.ts'
+import type { JsonSchema, ToolParameters } from './tool.ts'
+
+export type Checked = { readonly value: unknown } | { readonly problem: string }
+
+export interface ArgumentSchema {
+  /** What the model is shown. */
+  readonly json: JsonSchema
+  /** Parses and validates a call's raw arguments. */
+  check(raw: string): Awaitable<Checked>
+}
+
+const MAX_PROBLEMS_SHOWN = 5
+
+const problemOf = (problems: string[]): Checked => ({ problem: problems.slice(0, MAX_PROBLEMS_SHOWN).join(' ') })
+const located = (path: string, message: string): string => (path ? `${path}: ${message}` : message)
+
+function isStandard(parameters: ToolParameters): parameters is StandardSchemaV1 & StandardJSONSchemaV1 {
+  return '~standard' in parameters
+}
+
+function standardValidator(schema: StandardSchemaV1): (value: unknown) => Awaitable<Checked> {
+  const toChecked = (result: StandardSchemaV1.Result<unknown>): Checked => {
+    if (!result.issues) return { value: result.value }
+    const keyOf = (segment: PropertyKey | StandardSchemaV1.PathSegment): string =>
+      String(typeof segment === 'object' ? segment.key : segment)
+    return problemOf(result.issues.map(({ path = [], message }) => located(path.map(keyOf).join('/'), `${message}.`)))
+  }
+  return (value) => {
+    const result = schema['~standard'].validate(value)
+    return result instanceof Promise ? result.then(toChecked) : toChecked(result)
+  }
+}
+
+function jsonValidator(schema: JsonSchema): (value: unknown) => Checked {
+  let validator: Validator | undefined
+  return (value) => {
+    // The validator writes into its schema, and is only worth building for a tool that gets called.
+    validator ??= new Validator(structuredClone(schema), '2020-12')
+    const { valid, errors } = validator.validate(value)
+    if (valid) return { value }
+    const causes = errors.filter(({ keyword }) => !['properties', 'items', 'false'].includes(keyword))
+    return problemOf(causes.map(({ instanceLocation, error }) => located(instanceLocation.slice(2), error)))
+  }
+}
+
+export function compileParameters(parameters: ToolParameters): ArgumentSchema {
+  const { $schema: _dialect, ...json } = structuredClone(
+    isStandard(parameters) ? { ...parameters['~standard'].jsonSchema.input({ target: 'draft-2020-12' }) } : parameters,
+  )
+  const validate = isStandard(parameters) ? standardValidator(parameters) : jsonValidator(json)
+  return {
+    json,
+    check(raw) {
+      let value: unknown
+      try {
+        // Models send nothing at all to tools that take no arguments.
+        value = JSON.parse(raw.trim() || '{}')
+      } catch (error) {
+        return { problem: `they are not JSON (${messageOf(error)}).` }
+      }
+      return isRecord(value) ? validate(value) : { problem: 'they must be a JSON object.' }
+    },
+  }
+}

@@ -1,0 +1,31 @@
+import { codeOf, messageOf, ReinsError } from '../kernel/errors.ts'
+import { toBlocks } from '../llm/message.ts'
+import type { PostExecuteDecision, ToolResult } from './tool.ts'
+
+export function errorResult(error: unknown): ToolResult {
+  const name = error instanceof Error ? error.name : 'Error'
+  return { content: toBlocks(`Error: ${messageOf(error)}`), isError: true, error: { name, code: codeOf(error) } }
+}
+
+export function refusal(code: string, message: string): ToolResult {
+  return errorResult(new ReinsError(code, message))
+}
+
+export function cancelledBeforeStart(): ToolResult {
+  return refusal('ABORTED_BEFORE_DISPATCH', 'the turn was cancelled before this call started, so it did not run.')
+}
+
+export function outcomeUnknown(): ToolResult {
+  const message =
+    'the turn was cancelled and this call did not stop. It may still have effects: check before you repeat it.'
+  return refusal('TOOL_OUTCOME_UNKNOWN', message)
+}
+
+/** The result as `tools/post-execute` left it. Only a success can conclude the turn. */
+export function reviewed(result: ToolResult, decision: PostExecuteDecision): ToolResult {
+  if (decision.kind === 'block') {
+    return { content: toBlocks(decision.feedback), isError: true, error: { name: 'ReinsError', code: 'TOOL_BLOCKED' } }
+  }
+  const concludesTurn = result.concludesTurn === true && !result.isError
+  return { ...result, content: toBlocks(decision.content ?? result.content), concludesTurn }
+}

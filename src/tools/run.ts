@@ -1,0 +1,179 @@
+import type { Agent } from '../agent/agent.ts'
+import { withinGrace } from '../kernel/cancel.ts'
+import type { Dispatcher } from '../kernel/dispatcher.ts'
+import { codeOf, messageOf } from '../kernel/errors.ts'
+import { eventsOf } from '../kernel/scope.ts'
+import { type Awaitable, deepFreeze } from '../kernel/values.ts'
+import { assertMessage, type Message, toBlocks, type ToolCallBlock, toolResultMessage } from '../llm/message.ts'
+import type { StepPosition } from '../session/events.ts'
+import type { ArgumentSchema, Checked } from './arguments.ts'
+import { cancelledBeforeStart, errorResult, outcomeUnknown, refusal, reviewed } from './result.ts'
+import type { Tool, ToolExecution, ToolResult } from './tool.ts'
+
+/** The step that a call belongs to. */
+export interface CallSite extends StepPosition {
+  readonly agent: Agent
+  readonly signal: AbortSignal
+}
+
+export interface RegisteredTool {
+  readonly name: string
+  readonly tool: Tool
+  readonly schema: ArgumentSchema
+}
+
+/**
+ * One call on its way through the `tools/*` extension points and into the log: `admit`, `execute`, `commit`.
+ * Whatever a tool or a listener does wrong becomes an error result. Only a failure of the log itself throws.
+ */
+export class ToolRun {
+  private readonly call: ToolCallBlock
+  private readonly site: CallSite
+  private readonly visibleTools: () => ReadonlyMap<string, RegisteredTool>
+  private readonly events: Dispatcher
+  private readonly exec: Omit<ToolExecution, 'arguments'> & { arguments: unknown }
+  private resolved: { registered: RegisteredTool; checked: Awaitable<Checked> } | undefined
+  private result: ToolResult | undefined
+  private needsReview = true
+  private concludes = false
+
+  constructor(call: ToolCallBlock, site: CallSite, visibleTools: () => ReadonlyMap<string, RegisteredTool>) {
+    this.call = call
+    this.site = site
+    this.visibleTools = visibleTools
+    this.events = eventsOf(site.agent.ctx)
+    const { agent, signal } = site
+    const concludeTurn = (): void => void (this.concludes = true)
+    this.exec = { callId: call.id, name: call.name, arguments: undefined, agent, signal, concludeTurn }
+  }
+
+  /** Whether the call has a result that waits for `commit`. */
+  get isSettled(): boolean {
+    return this.result !== undefined
+  }
+
+  /** Asks the tool afresh each time. */
+  isConcurrencySafe(): boolean {
+    const checked = this.resolve()?.checked
+    return checked !== undefined && 'value' in checked && this.declares('isConcurrencySafe', checked.value)
+  }
+
+  /** Logs the call and asks `tools/pre-execute`. A call that may not run is settled by this. */
+  async admit(): Promise<void> {
+    const { agent, signal, turn, step } = this.site
+    const { id: callId, name, arguments: raw } = this.call
+    agent.session.append('tool/call', { turn, step, callId, name, arguments: raw })
+    if (signal.aborted) return this.settleUnreviewed(cancelledBeforeStart())
+    try {
+      this.result = await withinGrace(this.findObjection(), signal)
+    } catch (error) {
+      return this.settleUnreviewed(codeOf(error) === 'ABANDONED' ? cancelledBeforeStart() : errorResult(error))
+    }
+    if (this.result) return
+    if (!signal.aborted && !this.declares('isReadOnly', this.exec.arguments)) {
+      await withinGrace(agent.session.flush(), signal)
+    }
+    if (signal.aborted) this.result = cancelledBeforeStart()
+  }
+
+  /** Runs the body inside `tools/execute`, unless the call is settled already. It never rejects. */
+  async execute(): Promise<void> {
+    if (this.result) return
+    try {
+      const running = this.events.waterfall('tools/execute', this.exec, () => this.runBody())
+      const result = await withinGrace(running, this.site.signal)
+      this.result = { ...result, content: toBlocks(result.content), isError: Boolean(result.isError) }
+    } catch (error) {
+      this.result = codeOf(error) === 'ABANDONED' ? outcomeUnknown() : errorResult(error)
+    }
+  }
+
+  /** Passes the result through `tools/post-execute`, announces and logs it, and queues the contexts added to it. */
+  async commit(): Promise<ToolResult> {
+    const { agent, turn, step } = this.site
+    if (!this.result) throw new Error(`call ${this.call.id} has no result to commit`)
+    const { result, contexts } = await this.review(deepFreeze(this.result))
+    this.events.emit('tools/result', this.exec, deepFreeze(result))
+    const { content, isError, error } = result
+    const message = toolResultMessage({ toolCallId: this.call.id, content, isError })
+    agent.session.append('tool/result', { turn, step, message, ...(error && { error }) })
+    for (const context of contexts) agent.inject(context)
+    return result
+  }
+
+  /** Arguments are checked once, and again only if another tool has taken the name meanwhile. */
+  private resolve(): typeof this.resolved {
+    const registered = this.visibleTools().get(this.call.name)
+    if (registered !== this.resolved?.registered) {
+      this.resolved = registered && { registered, checked: checkSafely(registered.schema, this.call.arguments) }
+    }
+    return this.resolved
+  }
+
+  /** A tool that throws here gets the cautious answer. */
+  private declares(trait: 'isConcurrencySafe' | 'isReadOnly', args: unknown): boolean {
+    try {
+      return this.resolved?.registered.tool[trait]?.(args) === true
+    } catch (error) {
+      this.events.report(error)
+      return false
+    }
+  }
+
+  private async findObjection(): Promise<ToolResult | undefined> {
+    const checked = await this.resolve()?.checked
+    // Before any listener, so that a policy never judges, nor asks a person about, arguments that can't run.
+    if (checked && 'problem' in checked) {
+      return refusal('INVALID_ARGUMENTS', `the arguments for ${this.call.name} are invalid: ${checked.problem}`)
+    }
+    this.exec.arguments = checked?.value
+    const decision = await this.events.waterfall('tools/pre-execute', this.exec, async () => ({ kind: 'allow' }))
+    if (decision.kind === 'allow') return undefined
+    const reason = decision.kind === 'deny' ? decision.reason : 'this call needs approval, and there is nobody to ask.'
+    return refusal('TOOL_DENIED', reason)
+  }
+
+  private async runBody(): Promise<ToolResult> {
+    if (!this.resolved) {
+      const known = [...this.visibleTools().keys()].join(', ') || 'none'
+      return refusal('UNKNOWN_TOOL', `there is no tool named "${this.call.name}". The tools are: ${known}.`)
+    }
+    try {
+      const content = toBlocks(await this.resolved.registered.tool.execute(this.exec.arguments, this.exec))
+      return { content, isError: false, concludesTurn: this.concludes }
+    } catch (error) {
+      const { signal } = this.site
+      const wasCancelled = signal.aborted && error === signal.reason
+      return wasCancelled ? refusal('ABORTED', 'the turn was cancelled during this call.') : errorResult(error)
+    }
+  }
+
+  private async review(result: ToolResult): Promise<{ result: ToolResult; contexts: readonly Message[] }> {
+    if (!this.needsReview) return { result, contexts: [] }
+    try {
+      const deciding = this.events.waterfall('tools/post-execute', this.exec, result, async () => ({ kind: 'accept' }))
+      const decision = await withinGrace(deciding, this.site.signal)
+      const contexts = decision.additionalContexts ?? []
+      for (const context of contexts) assertMessage(context)
+      return { result: reviewed(result, decision), contexts }
+    } catch (error) {
+      return { result: codeOf(error) === 'ABANDONED' ? outcomeUnknown() : errorResult(error), contexts: [] }
+    }
+  }
+
+  private settleUnreviewed(result: ToolResult): void {
+    this.result = result
+    this.needsReview = false
+  }
+}
+
+/** A schema can run its author's code, and overflows the stack on arguments that nest without end. */
+function checkSafely(schema: ArgumentSchema, raw: string): Awaitable<Checked> {
+  const toProblem = (error: unknown): Checked => ({ problem: messageOf(error) })
+  try {
+    const checked = schema.check(raw)
+    return checked instanceof Promise ? checked.catch(toProblem) : checked
+  } catch (error) {
+    return toProblem(error)
+  }
+}

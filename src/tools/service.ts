@@ -1,0 +1,82 @@
+import { type Context, Service } from '@deepseek-ai/cordis'
+import { ReinsError } from '../kernel/errors.ts'
+import { ScopedRegistry } from '../kernel/scoped-registry.ts'
+import { type Awaitable, deepFreeze, type Undo } from '../kernel/values.ts'
+import type { ToolCallBlock } from '../llm/message.ts'
+import type { ToolSchema } from '../llm/request.ts'
+import { compileParameters } from './arguments.ts'
+import { type CallSite, type RegisteredTool, ToolRun } from './run.ts'
+import type { PostExecuteDecision, PreExecuteDecision, Tool, ToolExecution, ToolResult } from './tool.ts'
+
+declare module '@deepseek-ai/cordis' {
+  interface Context {
+    tools: ToolService
+  }
+  interface Events {
+    /** Waterfall: decides whether a call may run. */
+    'tools/pre-execute'(exec: ToolExecution, next: () => Promise<PreExecuteDecision>): Awaitable<PreExecuteDecision>
+    /** Waterfall around the tool's body. */
+    'tools/execute'(exec: ToolExecution, next: () => Promise<ToolResult>): Awaitable<ToolResult>
+    /** Waterfall: accepts, rewrites or blocks a result, and may add messages to the next step. */
+    'tools/post-execute'(
+      exec: ToolExecution,
+      result: ToolResult,
+      next: () => Promise<PostExecuteDecision>,
+    ): Awaitable<PostExecuteDecision>
+    /** The final result of a call, just before it is logged. */
+    'tools/result'(exec: ToolExecution, result: ToolResult): void
+  }
+}
+
+/** What every provider accepts. */
+const LEGAL_NAME = /^[\w-]{1,64}$/
+
+interface Toolset {
+  readonly byName: ReadonlyMap<string, RegisteredTool>
+  readonly schemas: readonly ToolSchema[]
+}
+
+function toToolset(tools: RegisteredTool[]): Toolset {
+  const schemas = tools.map(({ name, tool, schema }) => ({
+    name,
+    description: tool.description,
+    parameters: schema.json,
+  }))
+  return { byName: new Map(tools.map((tool) => [tool.name, tool])), schemas: deepFreeze(schemas) }
+}
+
+/** `ctx.tools`: the tools that a model may call. */
+export class ToolService extends Service {
+  private readonly registry = new ScopedRegistry('tool', toToolset)
+
+  constructor(ctx: Context) {
+    super(ctx, 'tools')
+  }
+
+  /** Offers a tool to every agent or, through `agent.ctx`, to that one, where it hides a global tool of its name. */
+  register(tool: Tool): Undo {
+    if (!LEGAL_NAME.test(tool.name)) {
+      throw new ReinsError('INVALID_TOOL', `the tool name "${tool.name}" must be 1 to 64 letters, digits, "_" or "-"`)
+    }
+    return this.registry.add(this.ctx, { name: tool.name, tool, schema: compileParameters(tool.parameters) })
+  }
+
+  /** The tools of this context, sorted by name. It is the same array until they change. */
+  schemas(): readonly ToolSchema[] {
+    return this.registry.view(this.ctx).schemas
+  }
+
+  /** For drivers: takes one call through every `tools/*` extension point, and logs it and its result. */
+  async execute(call: ToolCallBlock, site: CallSite): Promise<ToolResult> {
+    const run = this.prepare(call, site)
+    await run.admit()
+    await run.execute()
+    return run.commit()
+  }
+
+  /** @internal The stages of `execute`, for a scheduler to interleave. */
+  prepare(call: ToolCallBlock, site: CallSite): ToolRun {
+    const { registry } = this
+    return new ToolRun(call, site, () => registry.view(site.agent.ctx).byName)
+  }
+}

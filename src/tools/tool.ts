@@ -1,0 +1,83 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
+import type { Agent } from '../agent/agent.ts'
+import type { Awaitable } from '../kernel/values.ts'
+import type { Block, Content, Message } from '../llm/message.ts'
+
+export type JsonSchema = Readonly<Record<string, unknown>>
+
+/** A JSON Schema, or a Standard Schema that can describe itself as one, as those of zod 4 can. */
+export type ToolParameters = JsonSchema | (StandardSchemaV1 & StandardJSONSchemaV1)
+
+interface Primitives {
+  string: string
+  number: number
+  integer: number
+  boolean: boolean
+  object: Record<string, unknown>
+}
+
+type FromProperties<Properties, Required> = {
+  [K in keyof Properties & Required]: ArgumentsOf<Properties[K]>
+} & { [K in Exclude<keyof Properties, Required>]?: ArgumentsOf<Properties[K]> }
+
+/** The type of the values that a schema accepts. Of JSON Schema it knows `type`, `enum`, `items` and `properties`. */
+export type ArgumentsOf<Schema> = Schema extends StandardSchemaV1
+  ? StandardSchemaV1.InferOutput<Schema>
+  : Schema extends { enum: readonly (infer Value)[] }
+    ? Value
+    : Schema extends { properties: infer Properties }
+      ? FromProperties<Properties, Schema extends { required: readonly (infer Key)[] } ? Key : never>
+      : Schema extends { items: infer Item }
+        ? ArgumentsOf<Item>[]
+        : Schema extends { type: infer Name extends keyof Primitives }
+          ? Primitives[Name]
+          : unknown
+
+/** One call of a tool, as its body and the `tools/*` listeners see it. */
+export interface ToolExecution {
+  readonly callId: string
+  readonly name: string
+  /** Parsed and checked; undefined if they are invalid or the tool is unknown. */
+  readonly arguments: unknown
+  readonly agent: Agent
+  readonly signal: AbortSignal
+  /** Says that the model owes no answer to this step, if this call succeeds. */
+  concludeTurn(): void
+}
+
+export interface Tool<Args = unknown> {
+  /** Up to 64 letters, digits, `_` and `-`. */
+  readonly name: string
+  readonly description: string
+  readonly parameters: ToolParameters
+  /** Whether this call may overlap with other such calls. By default a call runs alone. */
+  isConcurrencySafe?(args: Args): boolean
+  /** Whether this call is free of side effects, and so need not wait for the log to reach the disk. */
+  isReadOnly?(args: Args): boolean
+  /** What it returns, or the message of what it throws, goes to the model. */
+  execute(args: Args, exec: ToolExecution): Awaitable<Content>
+}
+
+export interface ToolResult {
+  readonly content: readonly Block[]
+  readonly isError: boolean
+  readonly error?: { readonly name: string; readonly code: string }
+  readonly concludesTurn?: boolean
+}
+
+export type PreExecuteDecision =
+  | { readonly kind: 'allow' }
+  | { readonly kind: 'deny'; readonly reason: string }
+  | { readonly kind: 'ask' }
+
+export type PostExecuteDecision = (
+  | { readonly kind: 'accept'; readonly content?: Content }
+  | { readonly kind: 'block'; readonly feedback: Content }
+) & { readonly additionalContexts?: readonly Message[] }
+
+/** Returns the tool unchanged, with the type of its arguments inferred from `parameters`. */
+export function defineTool<const Schema extends ToolParameters>(
+  tool: Tool<ArgumentsOf<Schema>> & { readonly parameters: Schema },
+): Tool<ArgumentsOf<Schema>> {
+  return tool
+}
