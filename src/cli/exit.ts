@@ -1,0 +1,49 @@
+import { paint, printable } from './terminal.ts'
+
+export const EXIT = { done: 0, failed: 1, usage: 2, cutOff: 3, blocked: 4 } as const
+
+const KEY_ADVICE = 'Check DEEPSEEK_API_KEY, or REINS_API_KEY for a compatible server.'
+const MODEL_ADVICE = 'Pass --model deepseek/deepseek-flash, or --model compatible/ID with --base-url URL.'
+const RETRY_ADVICE = 'Try again with --continue.'
+
+/** For each error code: the exit code, and what the person can do about it. */
+const ENDINGS: Record<string, readonly [exitCode: number, advice?: string]> = {
+  USAGE: [EXIT.usage],
+  MISSING_KEY: [
+    EXIT.usage,
+    'Export it, or use your own server with --model compatible/ID --base-url URL, or try "reins demo".',
+  ],
+  AUTH: [EXIT.usage, KEY_ADVICE],
+  NO_MODEL: [EXIT.usage, MODEL_ADVICE],
+  UNKNOWN_PROVIDER: [EXIT.usage, MODEL_ADVICE],
+  UNLISTED_MODEL: [EXIT.usage, 'Pass one of those, or add --context-window N for a newer one.'],
+  UNKNOWN_MODEL: [EXIT.usage, 'Pass --model with an ID that this server offers.'],
+  MISSING_BASE_URL: [EXIT.usage, 'Add --base-url, such as http://localhost:8080/v1.'],
+  BAD_BASE_URL: [EXIT.usage],
+  NOT_FOUND: [EXIT.usage, 'Check --base-url; it usually ends in /v1.'],
+  NOTHING_TO_CONTINUE: [EXIT.usage, 'Leave out --continue to start one.'],
+  NO_WORKSPACE: [EXIT.usage, 'Restore the folder, or start a new session.'],
+  SESSION_NOT_FOUND: [EXIT.usage, 'Each run prints its session id when it starts.'],
+  SESSION_TOO_NEW: [EXIT.failed, 'Upgrade reins to open it.'],
+  SESSION_IN_USE: [EXIT.failed, 'Wait for that run, or start a new session.'],
+  STORAGE: [EXIT.failed, 'Free some space, or point REINS_HOME at a folder that you can write to.'],
+  UNREACHABLE: [EXIT.failed, 'Check your network, and that the server is running at that address.'],
+  BAD_RESPONSE: [EXIT.failed, 'Check that --base-url names a chat-completions server.'],
+  BALANCE: [EXIT.failed, 'Top up the account, then use --continue.'],
+  CONTEXT_OVERFLOW: [EXIT.failed, 'Start a new session, or use a model with a larger context.'],
+  RATE_LIMIT: [EXIT.failed, RETRY_ADVICE],
+  SERVER: [EXIT.failed, RETRY_ADVICE],
+  TIMEOUT: [EXIT.failed, RETRY_ADVICE],
+  CONNECTION_LOST: [EXIT.failed, RETRY_ADVICE],
+}
+
+export function complain(message: string): void {
+  process.stderr.write(`${paint('red', 'reins:')} ${printable(message).replaceAll(/\s*\n\s*/g, ' ')}\n`)
+}
+
+/** Prints one line with the cause and the remedy, and returns the exit code. */
+export function fail({ code, message }: { readonly code: string; readonly message: string }): number {
+  const [exitCode = EXIT.failed, advice] = ENDINGS[code] ?? []
+  complain(advice ? `${message.replace(/\.$/, '')}. ${advice}` : message)
+  return exitCode
+}

@@ -1,0 +1,15 @@
+#!/usr/bin/env node
+import { CommanderError } from 'commander'
+import { codeOf, messageOf } from '../kernel/errors.ts'
+import { EXIT, fail } from './exit.ts'
+import { createProgram } from './program.ts'
+
+// A reader that goes away, as `head` does, is no reason for a stack trace.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {})
+
+try {
+  await createProgram().parseAsync()
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage
+  else process.exitCode = fail({ code: codeOf(error), message: messageOf(error) })
+}

@@ -1,0 +1,45 @@
+const STYLES = { bold: 1, dim: 2, red: 31, green: 32, cyan: 36 }
+const CLEAR_LINE = '\r\u001B[K'
+const STATUS_INTERVAL_MS = 250
+
+/** Control characters other than tab and newline, and the marks that reorder text. */
+const UNSAFE = /[^\P{Cc}\t\n]|[\u202A-\u202E\u2066-\u2069]/gu
+
+/** Text from a model, a tool or a file, made unable to steer a terminal. */
+export function printable(text: string): string {
+  return text.replaceAll(UNSAFE, (character) => (character === '\r' ? '' : character === '\u001B' ? '␛' : '\uFFFD'))
+}
+
+export function hasCursor(stream: NodeJS.WriteStream): boolean {
+  return stream.isTTY && process.env.TERM !== 'dumb'
+}
+
+export function paint(style: keyof typeof STYLES, text: string, stream: NodeJS.WriteStream = process.stderr): string {
+  return hasCursor(stream) && !process.env.NO_COLOR ? `\u001B[${STYLES[style]}m${text}\u001B[0m` : text
+}
+
+/** What is going on and for how long, on one line of stderr that is redrawn. It shows only on a terminal. */
+export class StatusLine {
+  private label: string | undefined
+  private timer: NodeJS.Timeout | undefined
+  private isDrawn = false
+
+  show(label: string): void {
+    if (label === this.label || !hasCursor(process.stderr)) return
+    clearInterval(this.timer)
+    this.label = label
+    const since = Date.now()
+    const draw = (): void => {
+      process.stderr.write(CLEAR_LINE + paint('dim', `${label}… ${Math.floor((Date.now() - since) / 1000)}s`))
+      this.isDrawn = true
+    }
+    this.timer = setInterval(draw, STATUS_INTERVAL_MS).unref()
+  }
+
+  hide(): void {
+    clearInterval(this.timer)
+    if (this.isDrawn) process.stderr.write(CLEAR_LINE)
+    this.label = undefined
+    this.isDrawn = false
+  }
+}

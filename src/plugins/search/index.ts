@@ -1,0 +1,59 @@
+import type { Context } from '@deepseek-ai/cordis'
+import { defineTool, type ToolExecution } from '../../tools/tool.ts'
+import type { Search } from './ripgrep.ts'
+
+const LINE_FLAGS = ['--line-number', '--with-filename', '--null', '--no-context-separator', '--crlf']
+const LONG_LINE_FLAGS = ['--max-columns=400', '--max-columns-preview']
+
+const harmless = { isConcurrencySafe: (): boolean => true, isReadOnly: (): boolean => true }
+
+async function run(search: Search, exec: ToolExecution): Promise<string> {
+  const { ripgrep } = await import('./ripgrep.ts')
+  return ripgrep(search, exec)
+}
+
+const grep = defineTool({
+  name: 'grep',
+  description: 'Search file contents with a regular expression (ripgrep syntax). Skips ignored and binary files.',
+  parameters: {
+    type: 'object',
+    properties: {
+      pattern: { type: 'string', minLength: 1 },
+      path: { type: 'string', description: 'File or folder; default the workspace' },
+      glob: { type: 'string', description: 'Only files that match, such as *.ts' },
+      ignore_case: { type: 'boolean' },
+      context: { type: 'integer', minimum: 0, description: 'Lines to show around each match' },
+      files_only: { type: 'boolean', description: 'List the files, not the lines' },
+    },
+    required: ['pattern'],
+  },
+  ...harmless,
+  execute({ pattern, path, glob, ignore_case, context = 0, files_only }, exec) {
+    const output = files_only ? ['--files-with-matches'] : [...LINE_FLAGS, ...LONG_LINE_FLAGS, `--context=${context}`]
+    return run({ flags: [...output, ...(ignore_case ? ['--ignore-case'] : []), '--regexp', pattern], path, glob }, exec)
+  },
+})
+
+const glob = defineTool({
+  name: 'glob',
+  description:
+    'List files by name, such as src/**/*.ts. A pattern without a slash matches at any depth. Skips ignored files.',
+  parameters: {
+    type: 'object',
+    properties: {
+      pattern: { type: 'string', minLength: 1 },
+      path: { type: 'string', description: 'Folder; default the workspace' },
+    },
+    required: ['pattern'],
+  },
+  ...harmless,
+  execute: ({ pattern, path }, exec) => run({ flags: ['--files'], path, glob: pattern }, exec),
+})
+
+export const search = {
+  name: 'search',
+  inject: ['tools'],
+  apply(ctx: Context): void {
+    for (const tool of [grep, glob]) ctx.tools.register(tool)
+  },
+}

@@ -1,0 +1,19 @@
+import type { Context } from '@deepseek-ai/cordis'
+import { redact } from '../../kernel/text.ts'
+
+/** Blanks provider keys in tool results, which would otherwise put a key from a `.env` file into the log. */
+export const secrets = {
+  name: 'secrets',
+  inject: ['llm'],
+  apply(ctx: Context): void {
+    const { llm } = ctx
+    ctx.on('tools/execute', async (_exec, next) => {
+      const result = await next()
+      const keys = llm.secrets()
+      const content = result.content.map((block) =>
+        block.type === 'text' ? { ...block, text: redact(block.text, keys) } : block,
+      )
+      return { ...result, content }
+    })
+  },
+}

@@ -1,0 +1,30 @@
+import type { Context } from '@deepseek-ai/cordis'
+import { ReinsError } from '../kernel/errors.ts'
+import { type ChatDialect, ChatEncoder } from './chat/encode.ts'
+import { streamChat } from './chat/index.ts'
+import { type Endpoint, type ProviderConfig, readKey, toEndpoint } from './endpoint.ts'
+
+export const compatibleDialect: ChatDialect = {
+  alwaysReturnsReasoning: false,
+  effortFields: (effort) => ({ reasoning_effort: effort }),
+}
+
+/** The provider `compatible`: any chat-completions server at `baseUrl`. It sends `REINS_API_KEY` if that is set. */
+export const compatible = {
+  name: 'compatible',
+  inject: ['llm'],
+  apply(ctx: Context, config: ProviderConfig = {}): void {
+    const apiKey = readKey(config, 'REINS_API_KEY')
+    const encoder = new ChatEncoder(compatibleDialect)
+    let checked: Endpoint | undefined
+    const endpoint = (): Endpoint => {
+      if (config.baseUrl === undefined) throw new ReinsError('MISSING_BASE_URL', 'a compatible model needs a base URL')
+      return (checked ??= toEndpoint(config.baseUrl, apiKey))
+    }
+    ctx.llm.registerAdapter(['compatible'], {
+      secrets: apiKey ? [apiKey] : [],
+      describe: () => ({ baseUrl: endpoint().baseUrl, contextWindow: config.contextWindow }),
+      stream: (request) => streamChat(endpoint(), encoder, request),
+    })
+  },
+}

@@ -1,0 +1,46 @@
+import type { Context } from '@deepseek-ai/cordis'
+import { ReinsError } from '../kernel/errors.ts'
+import { type ChatDialect, ChatEncoder } from './chat/encode.ts'
+import { streamChat } from './chat/index.ts'
+import { type Endpoint, type ProviderConfig, readKey, toEndpoint } from './endpoint.ts'
+
+const BASE_URL = 'https://api.deepseek.com'
+const CONTEXT_WINDOW = 1_048_576
+const MODELS = ['deepseek-flash', 'deepseek-v4-pro']
+const LEGACY_MODELS = ['deepseek-v4-flash']
+
+export const deepseekDialect: ChatDialect = {
+  // With tools in the request, an earlier assistant message without `reasoning_content` gets a 400.
+  alwaysReturnsReasoning: true,
+  effortFields: (effort) =>
+    effort === 'none'
+      ? { thinking: { type: 'disabled' } }
+      : { thinking: { type: 'enabled' }, reasoning_effort: effort },
+}
+
+/** The provider `deepseek`, with the key from `DEEPSEEK_API_KEY`. A model that it doesn't know needs `contextWindow`. */
+export const deepseek = {
+  name: 'deepseek',
+  inject: ['llm'],
+  apply(ctx: Context, config: ProviderConfig = {}): void {
+    const apiKey = readKey(config, 'DEEPSEEK_API_KEY')
+    const encoder = new ChatEncoder(deepseekDialect)
+    let checked: Endpoint | undefined
+    const endpoint = (): Endpoint => {
+      if (!apiKey) throw new ReinsError('MISSING_KEY', 'DEEPSEEK_API_KEY is not set')
+      return (checked ??= toEndpoint(config.baseUrl ?? BASE_URL, apiKey))
+    }
+    ctx.llm.registerAdapter(['deepseek'], {
+      secrets: apiKey ? [apiKey] : [],
+      describe({ model }) {
+        const isKnown = MODELS.includes(model) || LEGACY_MODELS.includes(model)
+        if (!isKnown && config.contextWindow === undefined) {
+          throw new ReinsError('UNLISTED_MODEL', `unknown DeepSeek model "${model}" (known: ${MODELS.join(', ')})`)
+        }
+        const contextWindow = config.contextWindow ?? CONTEXT_WINDOW
+        return { baseUrl: endpoint().baseUrl, contextWindow, defaults: { reasoningEffort: 'high' } }
+      },
+      stream: (request) => streamChat(endpoint(), encoder, request),
+    })
+  },
+}

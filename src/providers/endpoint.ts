@@ -1,0 +1,38 @@
+import { ReinsError } from '../kernel/errors.ts'
+
+/** The settings that every provider plugin takes. */
+export interface ProviderConfig {
+  /** The address before `/chat/completions`. */
+  readonly baseUrl?: string
+  /** By default, the provider's environment variable. */
+  readonly apiKey?: string
+  /** In tokens. */
+  readonly contextWindow?: number
+}
+
+export interface Endpoint {
+  /** Without a trailing slash. */
+  readonly baseUrl: string
+  /** Empty if there is none. */
+  readonly apiKey: string
+}
+
+/** Keys come from files and clipboards, so they often have a line ending attached. */
+export function readKey({ apiKey }: ProviderConfig, variable: string): string {
+  return (apiKey ?? process.env[variable] ?? '').trim()
+}
+
+export function toEndpoint(address: string, apiKey: string): Endpoint {
+  const url = URL.canParse(address) ? new URL(address) : undefined
+  if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
+    throw new ReinsError(
+      'BAD_BASE_URL',
+      'the base URL must start with http:// or https://, as in http://localhost:8080/v1',
+    )
+  }
+  if (url.username || url.password || url.search) {
+    throw new ReinsError('BAD_BASE_URL', 'the base URL is logged, so it must not hold a user name, password or query')
+  }
+  if (/[^!-~]/.test(apiKey)) throw new ReinsError('AUTH', 'the API key holds a space or a character that no key has')
+  return { baseUrl: url.origin + url.pathname.replace(/(\/chat\/completions)?\/*$/, ''), apiKey }
+}

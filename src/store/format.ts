@@ -1,0 +1,45 @@
+import { ReinsError } from '../kernel/errors.ts'
+import { isRecord, tryParseJson } from '../kernel/values.ts'
+import type { SessionEvent } from '../session/events.ts'
+import type { SessionHeader } from '../session/store.ts'
+
+export const FORMAT_VERSION = 1
+
+export function headerLine({ id, createdAt, cwd }: SessionHeader): string {
+  return `${JSON.stringify({ type: 'session', version: FORMAT_VERSION, id, createdAt, cwd })}\n`
+}
+
+export function eventLine(event: SessionEvent): string {
+  return `${JSON.stringify(event)}\n`
+}
+
+export function damage(path: string, line: number, cause: string): ReinsError {
+  return new ReinsError('SESSION_DAMAGED', `${path} is damaged at line ${line}: ${cause}`)
+}
+
+export function parseHeader(text: string, path: string, line: number): SessionHeader {
+  const header = tryParseJson(text)
+  if (!isRecord(header) || header.type !== 'session') throw damage(path, line, 'it is not a session header')
+  const { version, id, createdAt, cwd } = header
+  if (typeof version === 'number' && version > FORMAT_VERSION) {
+    const message = `${path} has format version ${version}, and this reins reads up to version ${FORMAT_VERSION}`
+    throw new ReinsError('SESSION_TOO_NEW', message)
+  }
+  if (
+    version !== FORMAT_VERSION ||
+    typeof id !== 'string' ||
+    typeof createdAt !== 'number' ||
+    typeof cwd !== 'string'
+  ) {
+    throw damage(path, line, 'the header lacks its version, id, createdAt or cwd')
+  }
+  return { id, createdAt, cwd }
+}
+
+/** The event on a line, or what is wrong with the line. */
+export function parseEvent(text: string): SessionEvent | string {
+  const event = tryParseJson(text)
+  if (event === undefined) return 'it is not JSON'
+  if (!isRecord(event) || typeof event.type !== 'string' || !Number.isInteger(event.seq)) return 'it is not an event'
+  return event as unknown as SessionEvent
+}

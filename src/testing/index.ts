@@ -1,0 +1,4 @@
+// `reins/testing`: a model that says what you script, for testing plugins without a key or a network.
+export { scriptedAdapter } from './adapter.ts'
+export type { ScriptedReply } from './script.ts'
+export { serveScriptedModel } from './server.ts'
