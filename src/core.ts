@@ -17,7 +17,9 @@ export const core = {
     await ctx.plugin(LlmService)
     await ctx.plugin(ToolService)
     await ctx.plugin(PromptService)
+    // Loaded first, the loop is in place as soon as other plugins see `ctx.agents`.
+    const loop = ctx.plugin(agentLoop, config)
     await ctx.plugin(AgentRegistry)
-    await ctx.plugin(agentLoop, config)
+    await loop
   },
 }

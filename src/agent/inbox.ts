@@ -22,16 +22,21 @@ export class Inbox {
 
   /** Prompts that each get a turn of their own. */
   get nextTurn(): readonly Message[] {
-    return this.session.queue('next-turn')
+    return this.session.queue('next-turn').list()
   }
 
   /** Input that joins the next step. */
   get nextStep(): readonly Message[] {
-    return this.session.queue('next-step')
+    return this.session.queue('next-step').list()
   }
 
   get hasPending(): boolean {
-    return this.nextStep.length > 0 || this.nextTurn.length > 0
+    return TARGETS.some((target) => this.session.queue(target).length > 0)
+  }
+
+  /** Whether a message is still pending. */
+  has(id: string): boolean {
+    return this.find(id) !== undefined
   }
 
   /** Drops a pending message. It returns false if the message is no longer pending. */
@@ -74,7 +79,7 @@ export class Inbox {
 
   private edit(id: string, inserted: Message[]): boolean {
     const place = this.find(id)
-    if (place && this.session.queue(place.target)[place.index] !== inserted[0]) {
+    if (place && this.session.queue(place.target).slice(place.index, 1)[0] !== inserted[0]) {
       this.splice(place.target, place.index, 1, inserted)
     }
     return place !== undefined
@@ -82,17 +87,19 @@ export class Inbox {
 
   private splice(target: InboxTarget, start: number, removedCount: number, inserted: Message[]): void {
     if (removedCount === 0 && inserted.length === 0) return
-    const discarded = this.session.queue(target).slice(start, start + removedCount)
+    const discarded = this.session.queue(target).slice(start, removedCount)
     const removal = removedCount > 0 && ({ removedCount, outcome: 'canceled' } as const)
-    this.session.append('agent/inbox/spliced', { target, start, inserted, ...removal })
     const agent = this.owner()
-    for (const message of discarded) this.events.emit('agent/inbox/discarded', { agent, message })
-    for (const message of inserted) this.events.emit('agent/inbox/inserted', { agent, message })
+    this.events.together(() => {
+      this.session.append('agent/inbox/spliced', { target, start, inserted, ...removal })
+      for (const message of discarded) this.events.emit('agent/inbox/discarded', { agent, message })
+      for (const message of inserted) this.events.emit('agent/inbox/inserted', { agent, message })
+    })
   }
 
   private find(id: string): { target: InboxTarget; index: number } | undefined {
     for (const target of TARGETS) {
-      const index = this.session.queue(target).findIndex((message) => message.id === id)
+      const index = this.session.queue(target).indexOf(id)
       if (index >= 0) return { target, index }
     }
     return undefined
@@ -100,7 +107,7 @@ export class Inbox {
 
   private assertInsertable(message: Message, replacedId?: string): void {
     assertMessage(message)
-    if (message.id !== replacedId && this.find(message.id)) {
+    if (message.id !== replacedId && this.has(message.id)) {
       throw new ReinsError('DUPLICATE_MESSAGE', `message ${message.id} is already in the inbox`)
     }
   }

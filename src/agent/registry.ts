@@ -53,11 +53,14 @@ export class AgentRegistry extends Service {
     return this.agents.get(id)
   }
 
-  /** Makes `factory` the driver of agents that start from now on. Unloading its plugin disposes of them. */
-  setFactory(factory: AgentFactory): Undo {
+  /**
+   * Makes `factory` the driver of agents that start from now on. Unloading its plugin disposes of them.
+   * A `fallback` gives way to every other driver, whichever loads first.
+   */
+  setFactory(factory: AgentFactory, { fallback = false } = {}): Undo {
     const driver = { ctx: this.ctx, factory }
     return this.ctx.effect(() => {
-      this.drivers.push(driver)
+      this.drivers.splice(fallback ? 0 : this.drivers.length, 0, driver)
       return () => this.drivers.splice(this.drivers.indexOf(driver), 1)
     })
   }
@@ -93,11 +96,11 @@ export class AgentRegistry extends Service {
     given: Partial<CallConfig> | undefined,
     openSession: (ctx: Context) => Promise<Session>,
   ): Promise<AgentHandle> {
-    const driver = this.drivers.at(-1)
-    if (!driver) throw new ReinsError('NO_DRIVER', 'no driver is loaded: use core, or call ctx.agents.setFactory()')
     const scope = await createScope(this.home)
     let session: Session | undefined
     try {
+      const driver = this.drivers.at(-1)
+      if (!driver) throw new ReinsError('NO_DRIVER', 'no driver is loaded: use core, or call ctx.agents.setFactory()')
       session = await openSession(scope.ctx)
       const { ctx, events } = scope
       const inbox = new Inbox(session, events, () => agent)
@@ -135,6 +138,8 @@ export class AgentRegistry extends Service {
     // Nobody chose to drop the input of an agent whose owner unloads. Untying, above, must not dispose again.
     const onUnload = (): unknown => ties.length > 0 && dispose({ keepInbox: true })
     const ties = owners.map((owner) => owner.effect(() => onUnload))
+    // In one effect, so that the scope outlives the agent even when this registry unloads.
+    ties.push(this.home.effect(() => [scope.dispose, onUnload]))
     return dispose
   }
 }

@@ -1,8 +1,11 @@
 import { setMaxListeners } from 'node:events'
-import { ReinsError } from './errors.ts'
+import { codeOf, ReinsError } from './errors.ts'
 import type { Awaitable } from './values.ts'
 
 const GRACE_MS = 3000
+/** Once something has used up a signal's grace, whatever else hangs must not add as much again. */
+const LATE_GRACE_MS = 100
+const outOfGrace = new WeakSet<AbortSignal>()
 
 /** A controller whose signal any number of parallel tool calls may listen to. */
 export function createAbortController(): AbortController {
@@ -16,8 +19,12 @@ export function withinGrace<T>(work: Awaitable<T>, signal: AbortSignal): Promise
   if (!(work instanceof Promise)) return Promise.resolve(work)
   return new Promise((resolve, reject) => {
     let timer: NodeJS.Timeout | undefined
+    const giveUp = (): void => {
+      outOfGrace.add(signal)
+      reject(new ReinsError('ABANDONED', 'it did not stop when it was asked to'))
+    }
     const startGrace = (): void => {
-      timer = setTimeout(() => reject(new ReinsError('ABANDONED', 'it did not stop when it was cancelled')), GRACE_MS)
+      timer = setTimeout(giveUp, outOfGrace.has(signal) ? LATE_GRACE_MS : GRACE_MS)
     }
     if (signal.aborted) startGrace()
     else signal.addEventListener('abort', startGrace)
@@ -33,4 +40,9 @@ export async function unlessCancelled<T>(work: Awaitable<T>, signal: AbortSignal
   const answer = await withinGrace(work, signal)
   signal.throwIfAborted()
   return answer
+}
+
+/** Whether `error` only says that `signal` aborted: it was thrown in answer to that, or by `withinGrace`. */
+export function isCancellation(error: unknown, signal: AbortSignal): boolean {
+  return signal.aborted && (error === signal.reason || ['ABORT_ERR', 'ABANDONED'].includes(codeOf(error)))
 }

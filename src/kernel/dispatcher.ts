@@ -15,6 +15,8 @@ export class Dispatcher {
   private readonly global: EventsService
   private readonly before = new Map<string, Listener[]>()
   private readonly after = new Map<string, Listener[]>()
+  private readonly untold: { name: string; args: unknown[] }[] = []
+  private isTelling = false
 
   /** @internal */
   constructor(ctx: Context) {
@@ -31,15 +33,24 @@ export class Dispatcher {
     return () => list.splice(list.indexOf(listener), 1)
   }
 
-  /** Tells observers. One that throws or rejects is reported to the logger, and disturbs nobody else. */
+  /**
+   * Tells observers. One that throws or rejects is reported to the logger, and disturbs nobody else. What an observer
+   * causes is told after the present event, so all observers hear events in the order in which they happened.
+   */
   emit<K extends keyof Events>(name: K, ...args: Args<K>): void {
-    for (const listener of this.listeners('emit', name, args)) {
-      try {
-        const result = listener(...args)
-        if (result instanceof Promise) result.catch((error: unknown) => this.report(error))
-      } catch (error) {
-        this.report(error)
-      }
+    this.together(() => this.untold.push({ name, args }))
+  }
+
+  /** @internal Runs `change` to its end before any observer hears of it. */
+  together(change: () => unknown): void {
+    if (this.isTelling) return void change()
+    this.isTelling = true
+    try {
+      change()
+    } finally {
+      for (const { name, args } of this.untold) this.tell(name, args)
+      this.untold.length = 0
+      this.isTelling = false
     }
   }
 
@@ -59,6 +70,17 @@ export class Dispatcher {
   /** @internal */
   report(error: unknown): void {
     this.ctx.logger.error(error)
+  }
+
+  private tell(name: string, args: unknown[]): void {
+    for (const listener of this.listeners('emit', name, args)) {
+      try {
+        const result = listener(...args)
+        if (result instanceof Promise) result.catch((error: unknown) => this.report(error))
+      } catch (error) {
+        this.report(error)
+      }
+    }
   }
 
   private listeners(mode: string, name: string, args: unknown[]): Listener[] {

@@ -9,7 +9,7 @@ const SCOPED_EVENT = /^(agent|llm|session|tools)\//
 export interface Scope {
   readonly ctx: Context
   readonly events: Dispatcher
-  dispose(): Promise<void>
+  readonly dispose: () => Promise<void>
 }
 
 /** The dispatcher of the scope that `ctx` lies in. It doubles as that scope's identity. */

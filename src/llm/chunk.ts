@@ -1,4 +1,5 @@
-import type { Block } from './message.ts'
+import { isRecord } from '../kernel/values.ts'
+import { type Block, isBlock } from './message.ts'
 
 /** Token counts of one request. The prompt's size is `inputTokens + cacheReadTokens`. */
 export interface Usage {
@@ -35,3 +36,29 @@ export type Chunk =
   | { readonly type: 'block-end'; readonly index: number; readonly block: Block }
   | { readonly type: 'usage'; readonly usage: Usage }
   | { readonly type: 'finish'; readonly reason: Finish }
+
+function isChunk(chunk: Record<string, unknown>): boolean {
+  switch (chunk.type) {
+    case 'text-delta':
+    case 'reasoning-delta':
+      return typeof chunk.text === 'string'
+    case 'tool-call-delta':
+      return typeof chunk.argumentsDelta === 'string'
+    case 'block-end':
+      return isBlock(chunk.block)
+    case 'usage':
+      return isRecord(chunk.usage)
+    case 'finish':
+      return (
+        isRecord(chunk.reason) &&
+        (!['error', 'aborted'].includes(String(chunk.reason.kind)) || isRecord(chunk.reason.failure))
+      )
+    default:
+      return typeof chunk.type === 'string'
+  }
+}
+
+export function assertChunk(value: unknown): asserts value is Chunk {
+  if (!isRecord(value) || !isChunk(value))
+    throw new TypeError(`malformed chunk: ${JSON.stringify(value)?.slice(0, 200)}`)
+}

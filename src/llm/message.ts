@@ -52,7 +52,7 @@ export interface Message {
   readonly source: MessageSource
 }
 
-function isBlock(value: unknown): value is Block {
+export function isBlock(value: unknown): value is Block {
   if (!isRecord(value)) return false
   const hasStrings = (...keys: string[]): boolean => keys.every((key) => typeof value[key] === 'string')
   switch (value.type) {
@@ -82,7 +82,9 @@ export function toBlocks(content: Content): readonly Block[] {
 }
 
 export function assertMessage(value: unknown): asserts value is Message {
-  if (isRecord(value) && typeof value.id === 'string' && isRecord(value.source) && isBlockList(value.content)) return
+  const { id, role, source, content } = isRecord(value) ? value : {}
+  if (typeof id === 'string' && (role === 'user' || role === 'assistant') && isRecord(source) && isBlockList(content))
+    return
   throw new TypeError('expected a message; make one with userMessage()')
 }
 

@@ -33,15 +33,20 @@ const DEFAULTABLE = ['reasoningEffort', 'maxTokens'] as const
 export class LlmService extends Service {
   private readonly providers = new ScopedRegistry('provider', (providers: Provider[]) => providers)
 
+  private readonly adapters = new Set<{ readonly adapter: LlmAdapter }>()
+
   constructor(ctx: Context) {
     super(ctx, 'llm')
   }
 
   /** Serves the named providers with `adapter`. */
   registerAdapter(providers: readonly string[], adapter: LlmAdapter): Undo {
-    const { ctx } = this
+    const { ctx, adapters } = this
     const registry = this.providers
     return ctx.effect(function* () {
+      const entry = { adapter }
+      adapters.add(entry)
+      yield () => adapters.delete(entry)
       for (const name of providers) yield registry.add(ctx, { name, adapter })
     })
   }
@@ -62,9 +67,9 @@ export class LlmService extends Service {
     return eventsOf(this.ctx).waterfall('llm/stream', request, () => streamWithoutThrowing(adapter, request))
   }
 
-  /** The keys of all adapters. */
+  /** The keys of all adapters, in whatever scope. */
   secrets(): string[] {
-    return this.providers.view(this.ctx).flatMap(({ adapter }) => adapter.secrets ?? [])
+    return [...this.adapters].flatMap(({ adapter }) => adapter.secrets ?? [])
   }
 
   private adapterFor(provider: string): LlmAdapter {

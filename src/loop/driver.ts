@@ -66,6 +66,7 @@ export class Driver implements Agent {
   }
 
   cancel(cause: CancelCause, { keepInbox = false } = {}): void {
+    assertCause(cause)
     if (!keepInbox) this.inbox.clear()
     const { activity } = this
     if (!activity) return
@@ -131,4 +132,10 @@ export class Driver implements Agent {
   private announceStatus(): void {
     this.runtime.events.emit('agent/status', { agent: this, status: this.status })
   }
+}
+
+/** The cause goes into `turn/end`, which must not fail. */
+function assertCause(cause: CancelCause): void {
+  if (!JSON.stringify(cause)?.includes('"kind"'))
+    throw new TypeError("a cancel needs a cause, such as { kind: 'user' }")
 }

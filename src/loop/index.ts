@@ -6,6 +6,13 @@ export interface LoopConfig {
   readonly maxParallelToolCalls?: number
 }
 
+declare module '@deepseek-ai/cordis' {
+  interface Context {
+    /** The settings of the default loop. Inject it to wait for that loop. */
+    agentLoop: Required<LoopConfig>
+  }
+}
+
 /** The default driver. Read on in this order: driver.ts, turn.ts, step.ts, scheduler.ts. */
 export const agentLoop = {
   name: 'agentLoop',
@@ -14,6 +21,7 @@ export const agentLoop = {
     if (!Number.isInteger(maxParallelToolCalls) || maxParallelToolCalls < 1) {
       throw new RangeError(`maxParallelToolCalls must be a whole number from 1 up, not ${maxParallelToolCalls}`)
     }
-    ctx.agents.setFactory((parts) => new Driver(parts, maxParallelToolCalls))
+    ctx.agents.setFactory((parts) => new Driver(parts, maxParallelToolCalls), { fallback: true })
+    ctx.provide('agentLoop', { maxParallelToolCalls })
   },
 }

@@ -32,6 +32,7 @@ export async function runToolCalls(runs: ToolRun[], poolSize: number, signal: Ab
     })
   }
 
+  for (const run of runs) await run.checkArguments()
   for (;;) {
     const oldest = committed < started ? runs[committed] : undefined
     // After a failure nothing more starts, but what did start is waited for, and keeps its result.

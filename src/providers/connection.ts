@@ -41,7 +41,7 @@ export class Connection {
         if (code !== 'ECONNRESET' && code !== 'EPIPE') {
           throw new ProviderError('UNREACHABLE', `cannot reach ${url.origin} (${code})`)
         }
-        // A server may close an idle connection just as it is used again. That request was never read.
+        // A server may close an idle connection just as it is used again, so a new connection gets a try.
         if (this.outgoing?.reusedSocket) continue
         throw new ProviderError('CONNECTION_LOST', `${url.host} closed the connection without a reply`)
       }

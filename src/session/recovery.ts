@@ -37,7 +37,7 @@ export class Recovery {
         break
       case 'agent/inbox/spliced': {
         const { target, start, removedCount = 0, inserted, outcome } = event.data
-        const claimed = outcome ? [] : state.queues[target].slice(start, start + removedCount)
+        const claimed = outcome ? [] : state.queues[target].slice(start, removedCount)
         for (const message of claimed) this.claimed.set(message.id, { target, message })
         for (const message of inserted) this.claimed.delete(message.id)
         break

@@ -7,6 +7,7 @@ import type { SessionEvent } from './events.ts'
 import { MemoryStore } from './memory-store.ts'
 import { Recovery } from './recovery.ts'
 import { Session } from './session.ts'
+import { assertApplicable } from './shapes.ts'
 import { SessionState } from './state.ts'
 import type { SessionStore } from './store.ts'
 
@@ -60,6 +61,7 @@ export class SessionService extends Service {
     const state = new SessionState()
     const recovery = new Recovery()
     const { header, writer } = await this.store.open(id, (event) => {
+      assertApplicable(event, state)
       recovery.observe(deepFreeze(event), state)
       state.apply(event)
     })

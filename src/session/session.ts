@@ -1,8 +1,11 @@
+import { withinGrace } from '../kernel/cancel.ts'
 import type { Dispatcher } from '../kernel/dispatcher.ts'
 import { ReinsError } from '../kernel/errors.ts'
 import { deepFreeze } from '../kernel/values.ts'
 import type { Message } from '../llm/message.ts'
-import type { InboxTarget, RequestContext, RequestHeader, SessionEvent, SessionEvents, Splice } from './events.ts'
+import type { InboxTarget, RequestContext, RequestHeader, SessionEvent, SessionEvents } from './events.ts'
+import type { Queue } from './queue.ts'
+import { assertApplicable } from './shapes.ts'
 import type { SessionState } from './state.ts'
 import type { SessionHeader, SessionWriter } from './store.ts'
 
@@ -14,7 +17,6 @@ export class Session {
   private readonly state: SessionState
   private readonly writer: SessionWriter
   private readonly events: Dispatcher
-  private readonly unpublished: SessionEvent[] = []
   private closing: Promise<void> | undefined
 
   /** @internal */
@@ -52,7 +54,7 @@ export class Session {
   }
 
   /** @internal */
-  queue(target: InboxTarget): readonly Message[] {
+  queue(target: InboxTarget): Queue {
     return this.state.queues[target]
   }
 
@@ -60,10 +62,10 @@ export class Session {
   append<Type extends keyof SessionEvents>(type: Type, data: SessionEvents[Type]): void {
     if (this.closing) throw new ReinsError('SESSION_CLOSED', `session ${this.id} is closed`)
     const event = deepFreeze({ type, seq: this.state.nextSeq, time: Date.now(), data }) as SessionEvent
-    if (event.type === 'history/spliced') assertWithin(event.data, this.deriveMessages().length)
+    assertApplicable(event, this.state)
     this.writer.append(event)
     this.state.apply(event)
-    this.publish(event)
+    this.events.emit('session/event', this, event)
   }
 
   /** The durability barrier: resolves once the store and every `session/flush` listener have all events so far. */
@@ -74,19 +76,10 @@ export class Session {
 
   /** @internal */
   close(): Promise<void> {
-    return (this.closing ??= this.flush().finally(() => this.writer.close()))
+    // Listeners get their last flush, but one that hangs must not keep the session locked.
+    this.closing ??= withinGrace(this.events.serial('session/flush', this), AbortSignal.abort()).finally(() =>
+      this.writer.close(),
+    )
+    return this.closing
   }
-
-  /** What an observer appends waits its turn, so that every observer sees events in the order of the log. */
-  private publish(event: SessionEvent): void {
-    if (this.unpublished.push(event) > 1) return
-    for (const next of this.unpublished) this.events.emit('session/event', this, next)
-    this.unpublished.length = 0
-  }
-}
-
-function assertWithin({ start, removedCount = 0 }: Splice, length: number): void {
-  const isCount = (value: number): boolean => Number.isInteger(value) && value >= 0
-  if (isCount(start) && isCount(removedCount) && start + removedCount <= length) return
-  throw new RangeError(`cannot replace ${removedCount} messages from ${start} in a history of ${length}`)
 }

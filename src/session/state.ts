@@ -1,6 +1,6 @@
-import type { Message } from '../llm/message.ts'
 import type { InboxTarget, RequestContext, RequestHeader, SessionEvent } from './events.ts'
 import { History } from './history.ts'
+import { Queue } from './queue.ts'
 
 /** What the log amounts to so far: a fold, fed one event at a time, live and on replay alike. */
 export class SessionState {
@@ -9,7 +9,7 @@ export class SessionState {
   requestHeader: RequestHeader | undefined
   requestContext: RequestContext | undefined
   readonly history = new History()
-  readonly queues: Record<InboxTarget, readonly Message[]> = { 'next-turn': [], 'next-step': [] }
+  readonly queues: Record<InboxTarget, Queue> = { 'next-turn': new Queue(), 'next-step': new Queue() }
 
   apply(event: SessionEvent): void {
     this.nextSeq = event.seq + 1
@@ -33,11 +33,9 @@ export class SessionState {
       case 'history/spliced':
         this.history.splice(event.data)
         break
-      case 'agent/inbox/spliced': {
-        const { target, start, removedCount = 0, inserted } = event.data
-        this.queues[target] = Object.freeze(this.queues[target].toSpliced(start, removedCount, ...inserted))
+      case 'agent/inbox/spliced':
+        this.queues[event.data.target].splice(event.data)
         break
-      }
       default:
     }
   }

@@ -1,6 +1,6 @@
 import { Validator } from '@cfworker/json-schema'
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
-import { messageOf } from '../kernel/errors.ts'
+import { messageOf, ReinsError } from '../kernel/errors.ts'
 import { type Awaitable, isRecord } from '../kernel/values.ts'
 import type { JsonSchema, ToolParameters } from './tool.ts'
 
@@ -48,6 +48,12 @@ function jsonValidator(schema: JsonSchema): (value: unknown) => Checked {
 }
 
 export function compileParameters(parameters: ToolParameters): ArgumentSchema {
+  if (isStandard(parameters) && !parameters['~standard'].jsonSchema) {
+    throw new ReinsError(
+      'INVALID_TOOL',
+      'this schema cannot describe itself as JSON Schema; use zod 4, or pass a JSON Schema',
+    )
+  }
   const { $schema: _dialect, ...json } = structuredClone(
     isStandard(parameters) ? { ...parameters['~standard'].jsonSchema.input({ target: 'draft-2020-12' }) } : parameters,
   )

@@ -1,3 +1,4 @@
+import { isCancellation } from '../kernel/cancel.ts'
 import { codeOf, messageOf, ReinsError } from '../kernel/errors.ts'
 import { toBlocks } from '../llm/message.ts'
 import type { PostExecuteDecision, ToolResult } from './tool.ts'
@@ -15,7 +16,10 @@ export function cancelledBeforeStart(): ToolResult {
   return refusal('ABORTED_BEFORE_DISPATCH', 'the turn was cancelled before this call started, so it did not run.')
 }
 
-export function outcomeUnknown(): ToolResult {
+/** For what was thrown once the body had its chance to start. */
+export function thrownResult(error: unknown, signal: AbortSignal): ToolResult {
+  if (!isCancellation(error, signal)) return errorResult(error)
+  if (codeOf(error) !== 'ABANDONED') return refusal('ABORTED', 'the turn was cancelled during this call.')
   const message =
     'the turn was cancelled and this call did not stop. It may still have effects: check before you repeat it.'
   return refusal('TOOL_OUTCOME_UNKNOWN', message)

@@ -1,13 +1,13 @@
 import type { Agent } from '../agent/agent.ts'
-import { withinGrace } from '../kernel/cancel.ts'
+import { isCancellation, withinGrace } from '../kernel/cancel.ts'
 import type { Dispatcher } from '../kernel/dispatcher.ts'
-import { codeOf, messageOf } from '../kernel/errors.ts'
+import { messageOf } from '../kernel/errors.ts'
 import { eventsOf } from '../kernel/scope.ts'
 import { type Awaitable, deepFreeze } from '../kernel/values.ts'
 import { assertMessage, type Message, toBlocks, type ToolCallBlock, toolResultMessage } from '../llm/message.ts'
 import type { StepPosition } from '../session/events.ts'
 import type { ArgumentSchema, Checked } from './arguments.ts'
-import { cancelledBeforeStart, errorResult, outcomeUnknown, refusal, reviewed } from './result.ts'
+import { cancelledBeforeStart, errorResult, refusal, reviewed, thrownResult } from './result.ts'
 import type { Tool, ToolExecution, ToolResult } from './tool.ts'
 
 /** The step that a call belongs to. */
@@ -52,6 +52,13 @@ export class ToolRun {
     return this.result !== undefined
   }
 
+  /** Waits out a schema that validates asynchronously, since `isConcurrencySafe` needs the arguments. */
+  async checkArguments(): Promise<void> {
+    const resolved = this.resolve()
+    if (!(resolved?.checked instanceof Promise)) return
+    resolved.checked = await withinGrace(resolved.checked, this.site.signal).catch(toProblem)
+  }
+
   /** Asks the tool afresh each time. */
   isConcurrencySafe(): boolean {
     const checked = this.resolve()?.checked
@@ -67,7 +74,7 @@ export class ToolRun {
     try {
       this.result = await withinGrace(this.findObjection(), signal)
     } catch (error) {
-      return this.settleUnreviewed(codeOf(error) === 'ABANDONED' ? cancelledBeforeStart() : errorResult(error))
+      return this.settleUnreviewed(isCancellation(error, signal) ? cancelledBeforeStart() : errorResult(error))
     }
     if (this.result) return
     if (!signal.aborted && !this.declares('isReadOnly', this.exec.arguments)) {
@@ -84,7 +91,7 @@ export class ToolRun {
       const result = await withinGrace(running, this.site.signal)
       this.result = { ...result, content: toBlocks(result.content), isError: Boolean(result.isError) }
     } catch (error) {
-      this.result = codeOf(error) === 'ABANDONED' ? outcomeUnknown() : errorResult(error)
+      this.result = thrownResult(error, this.site.signal)
     }
   }
 
@@ -97,7 +104,7 @@ export class ToolRun {
     const { content, isError, error } = result
     const message = toolResultMessage({ toolCallId: this.call.id, content, isError })
     agent.session.append('tool/result', { turn, step, message, ...(error && { error }) })
-    for (const context of contexts) agent.inject(context)
+    for (const context of contexts) if (!agent.inbox.has(context.id)) agent.inject(context)
     return result
   }
 
@@ -142,9 +149,7 @@ export class ToolRun {
       const content = toBlocks(await this.resolved.registered.tool.execute(this.exec.arguments, this.exec))
       return { content, isError: false, concludesTurn: this.concludes }
     } catch (error) {
-      const { signal } = this.site
-      const wasCancelled = signal.aborted && error === signal.reason
-      return wasCancelled ? refusal('ABORTED', 'the turn was cancelled during this call.') : errorResult(error)
+      return thrownResult(error, this.site.signal)
     }
   }
 
@@ -157,7 +162,8 @@ export class ToolRun {
       for (const context of contexts) assertMessage(context)
       return { result: reviewed(result, decision), contexts }
     } catch (error) {
-      return { result: codeOf(error) === 'ABANDONED' ? outcomeUnknown() : errorResult(error), contexts: [] }
+      // The body has run, and a cancel must not hide what it did.
+      return { result: isCancellation(error, this.site.signal) ? result : errorResult(error), contexts: [] }
     }
   }
 
@@ -167,9 +173,10 @@ export class ToolRun {
   }
 }
 
+const toProblem = (error: unknown): Checked => ({ problem: messageOf(error) })
+
 /** A schema can run its author's code, and overflows the stack on arguments that nest without end. */
 function checkSafely(schema: ArgumentSchema, raw: string): Awaitable<Checked> {
-  const toProblem = (error: unknown): Checked => ({ problem: messageOf(error) })
   try {
     const checked = schema.check(raw)
     return checked instanceof Promise ? checked.catch(toProblem) : checked

@@ -80,3 +80,22 @@ test("maintenance returns its job's value or failure, and whenIdle waits for the
   await Promise.all([expect(failing).rejects.toThrow('no luck'), agent.whenIdle()])
   expect(endings()).toEqual(['completed'])
 })
+
+test.each([
+  ['tools/pre-execute', { code: 'ABORTED_BEFORE_DISPATCH' }],
+  ['tools/execute', { code: 'ABORTED' }],
+  ['tools/post-execute', { text: 'real', isError: false }],
+])('a %s listener that obeys the signal gives %j', async (name: any, expected) => {
+  const { ctx, agent, ask, results } = await startAgent([{ calls: [call('t')] }])
+  ctx.tools.register(tool('t', () => 'real'))
+  ctx.on(name, ({ signal }) => (agent.cancel({ kind: 'user' }), signal.throwIfAborted()))
+  await ask()
+  expect(results()).toMatchObject([expected])
+})
+
+test('a session/flush listener that hangs does not keep a session open', async () => {
+  const { ctx, agent, dispose } = await startAgent()
+  agent.ctx.on('session/flush', () => gate().opened as any)
+  await Promise.all([expect(dispose()).rejects.toThrow('did not stop'), settle().then(() => vi.runAllTimersAsync())])
+  expect((await ctx.agents.resume({ resumeSessionId: agent.id })).agent.id).toBe(agent.id)
+})

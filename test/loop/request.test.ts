@@ -193,3 +193,29 @@ test('steps after a cut-off reply still get their tool results answered', async 
   expect(textOf(requests[2].messages.at(-1))).toBe('result')
   expect(endings()).toEqual(['max-tokens'])
 })
+
+test('a malformed chunk or splice is refused before it is logged, so the session still resumes', async () => {
+  const { ctx, agent, ask, dispose, logged } = await startAgent()
+  ctx.once('llm/stream', async function* (): any {
+    yield { type: 'finish', reason: 'stop' }
+  })
+  await ask()
+  expect(logged('turn/end')[0].reason.error.message).toContain('malformed chunk')
+  expect(() =>
+    agent.session.append('history/spliced', { start: 0, removedCount: 1, inserted: ['text' as any] }),
+  ).toThrow('expected a message')
+  await dispose()
+  expect((await ctx.agents.resume({ resumeSessionId: agent.id })).agent.session.deriveMessages().map(textOf)).toEqual([
+    'go',
+  ])
+})
+
+test('observers hear events in the order in which they happened, whatever other observers do', async () => {
+  const { ctx, agent, ask } = await startAgent()
+  const heard: string[] = []
+  let wakes = 1
+  ctx.on('agent/status', ({ status }) => void (status === 'idle' && wakes-- > 0 && agent.followup(userMessage('more'))))
+  ctx.on('agent/status', ({ status }) => void heard.push(status))
+  await ask()
+  expect(heard).toEqual(['running', 'idle', 'running', 'idle'])
+})

@@ -147,8 +147,8 @@ describe('the registry', () => {
     const runtime = await ctx.plugin(core)
     ctx.llm.registerAdapter(['mock'], scriptedAdapter([{ finish: 'never' }]))
     const types: string[] = []
-    ctx.on('session/event', (_session, { type }) => void types.push(type))
     const { agent } = await ctx.agents.create({ agentOptions: MOCK })
+    agent.ctx.on('session/event', (_session, { type }) => void types.push(type))
     agent.followup(userMessage('go'))
     await settle()
     await runtime.dispose()
@@ -162,6 +162,21 @@ describe('the registry', () => {
     await disposed
     expect(logged('turn/start')).toEqual([])
     expect(() => agent.followup(userMessage('later'))).toThrow('is closed')
+  })
+
+  test('serves plugins that load before core: a driver outranks the loop, and an agent can start at once', async () => {
+    const [withDriver, withUser] = [new Context(), new Context()]
+    withDriver.inject(['agents'], (ctx) => void ctx.agents.setFactory((parts): any => ({ ...parts, status: 'custom' })))
+    await withDriver.plugin(core)
+    expect((await withDriver.agents.create({ agentOptions: MOCK })).agent.status).toBe('custom')
+
+    const user = withUser.inject(
+      ['agents'],
+      async (ctx) => void (await ctx.agents.create({ sessionId: 'early', agentOptions: MOCK })),
+    )
+    await withUser.plugin(core)
+    await user
+    expect([withUser.agents.get('early')?.status, withUser.agentLoop.maxParallelToolCalls]).toEqual(['idle', 10])
   })
 
   test('refuses a pool size that is no whole number', async () => {

@@ -1,3 +1,4 @@
+import { userMessage } from 'reins'
 import { describe, expect, test } from 'vitest'
 import * as z from 'zod'
 import { call, gate, parallel, settle, startAgent, textOf, tool } from '../support/runtime.ts'
@@ -147,4 +148,14 @@ test('a scheduler failure stops dispatch, waits for started calls and leaves the
     ['call_1_2', true],
     ['call_1_3', true],
   ])
+})
+
+test('calls with an asynchronous schema overlap, and may add the same context', async () => {
+  const { ctx, ask, events, requests } = await oneStep(call('t'), call('t'))
+  const reminder = userMessage('reminder')
+  ctx.tools.register(tool('t', settle, { ...parallel, parameters: z.object({}).refine(async () => true) }))
+  ctx.on('tools/post-execute', () => ({ kind: 'accept', additionalContexts: [reminder] }))
+  await ask()
+  expect(events.map(({ type }) => type).join()).toContain('tool/call,tool/call,tool/result')
+  expect(requests[1].messages.filter((message) => message === reminder)).toHaveLength(1)
 })

@@ -119,3 +119,9 @@ describe('edit', () => {
     expect(readFileSync(path('f'))).toEqual(Buffer.from(content))
   })
 })
+
+test('edit matches across mixed line endings, and leaves the others as they are', async () => {
+  const { use, read } = await withTools({ f: 'a\r\nb\nc\r\nd\n' })
+  await use('edit', { file_path: 'f', old_string: 'b\nc\nd', new_string: 'x\ny' })
+  expect(read('f')).toBe('a\r\nx\ny\n')
+})

@@ -1,4 +1,6 @@
+import { relative } from 'node:path'
 import { expect, test } from 'vitest'
+import { scratch } from '../support/system.ts'
 import { withTools } from '../support/tools.ts'
 
 const FILES = {
@@ -39,4 +41,21 @@ test('a flood of matches is capped, and so is each line', async () => {
   expect(text.length).toBeLessThan(50_000)
   expect(text.split('\n').length).toBeGreaterThan(100)
   expect(text).toMatch(/Narrow the pattern or the path\.\]$/)
+})
+
+test('globs take parentheses, negation and other folders', async () => {
+  const { use, cwd } = await withTools({ 'app/(auth)/page.tsx': 'x\ry', 'app/a.test.ts': 'y' })
+  const other = scratch({ 'o.ts': '' })
+  expect((await use('glob', { pattern: 'app/(auth)/*.tsx' })).text).toBe('app/(auth)/page.tsx')
+  expect((await use('grep', { pattern: 'y', path: 'app', glob: '!app/*.test.ts' })).text).toBe(
+    'app/(auth)/page.tsx:1:x\ry',
+  )
+  for (const folder of [other, relative(cwd, other)]) {
+    expect((await use('glob', { pattern: `${folder}/*.ts` })).text).toBe(`${other}/o.ts`)
+  }
+})
+
+test('an ignore file above a repository does not reach into it', async () => {
+  const { use } = await withTools({ '.gitignore': '*', 'project/.git/HEAD': '', 'project/a.ts': '' })
+  expect((await use('glob', { pattern: '*', path: 'project' })).text).toBe('project/a.ts')
 })

@@ -21,7 +21,7 @@ test.each([
 
 test('keeps the start and the end of a flood, cut between characters', async () => {
   const { text } = await bash('echo first; yes 🙂🙂 | head -n 2000000; echo last')
-  expect(text).toMatch(/^first\n[🙂\n]+\[\d+ bytes left out[^\n]+[🙂\n]+last$/u)
+  expect(text).toMatch(/^first\n[🙂\n]+\[\d+ bytes in all[^\n]+[🙂\n]+last$/u)
   expect(Buffer.byteLength(text)).toBeLessThan(50_000)
 })
 
@@ -43,4 +43,20 @@ test('a cancel ends the command, and keeps its output', async () => {
   agent.cancel({ kind: 'user' })
   expect(await result).toMatchObject({ code: 'ABORTED', text: expect.stringContaining('so far') })
   expect(isAlive(read('pid'))).toBe(false)
+})
+
+test('a command can open its own output by name', async () => {
+  expect((await bash('echo one > /dev/stderr; echo two | tee /dev/stdout')).text).toBe('one\ntwo\ntwo')
+})
+
+test('binary output is capped too', async () => {
+  expect(Buffer.byteLength((await bash('head -c 40000 /dev/urandom')).text)).toBeLessThan(50_000)
+})
+
+test("a key is blanked even where the cap cuts it, and even if it is one agent's own", async () => {
+  const { use, agent } = await withTools()
+  const key = 'sk-0123456789abcdefghijklmnopqrstuv'
+  agent.ctx.llm.registerAdapter(['own'], { secrets: [key] } as any)
+  const { text } = await use('bash', { command: `printf '%12258s' ''; echo ${key}; seq 20000; echo ${key}` })
+  expect(text.match(/\[redacted\]|sk-/g)).toEqual(['[redacted]', '[redacted]'])
 })

@@ -4,17 +4,9 @@ import { count } from '../../kernel/text.ts'
 import { resolvePath } from '../../tools/paths.ts'
 import { defineTool } from '../../tools/tool.ts'
 import { decodeText, replaceFile, statExistingFile } from './access.ts'
+import { findMatches, replaceMatches } from './matches.ts'
 
 const MAX_FILE_MIB = 64
-
-/** `read` shows no carriage returns, so the model writes none: a file with CRLF endings gets them added. */
-function inEndingsOf(text: string, oldString: string, newString: string): [string, string] {
-  const toCrlf = (value: string): string => value.replaceAll(/\r?\n/g, '\r\n')
-  const isCrlf = oldString.includes('\n')
-    ? text.includes(toCrlf(oldString))
-    : text[text.indexOf('\n', text.indexOf(oldString)) - 1] === '\r' || (text.includes('\r\n') && !/[^\r]\n/.test(text))
-  return isCrlf ? [toCrlf(oldString), toCrlf(newString)] : [oldString, newString]
-}
 
 export const edit = defineTool({
   name: 'edit',
@@ -37,17 +29,16 @@ export const edit = defineTool({
       throw new ReinsError('TOO_LARGE', `${path} is over ${MAX_FILE_MIB} MiB, the most that edit takes.`)
     }
     const text = decodeText(await readFile(path), path)
-    const [target, replacement] = inEndingsOf(text, old_string, new_string)
-    const pieces = text.split(target)
-    const matches = pieces.length - 1
-    if (matches === 0) {
+    const matches = findMatches(text, old_string)
+    if (matches.length === 0) {
       throw new ReinsError('NO_MATCH', `old_string is not in ${file_path}. Read the file, and copy the text exactly.`)
     }
-    if (!replace_all && text.indexOf(target) !== text.lastIndexOf(target)) {
+    if (matches.length > 1 && !replace_all) {
       const advice = 'Add nearby lines to pick one, or set replace_all.'
-      throw new ReinsError('AMBIGUOUS', `old_string is in ${file_path} ${Math.max(matches, 2)} times. ${advice}`)
+      throw new ReinsError('AMBIGUOUS', `old_string is in ${file_path} ${matches.length} times. ${advice}`)
     }
-    await replaceFile(path, pieces.join(replacement))
-    return `Edited ${file_path} (${count(matches, 'replacement')}).`
+    const edited = replaceMatches(text, matches, new_string)
+    await replaceFile(path, edited.text)
+    return `Edited ${file_path} (${count(edited.replacements, 'replacement')}).`
   },
 })

@@ -1,3 +1,4 @@
+import { ReinsError } from '../../kernel/errors.ts'
 import { count } from '../../kernel/text.ts'
 import { resolvePath } from '../../tools/paths.ts'
 import { defineTool } from '../../tools/tool.ts'
@@ -12,6 +13,7 @@ export const write = defineTool({
     required: ['file_path', 'content'],
   },
   async execute({ file_path, content }, exec) {
+    if (file_path.endsWith('/')) throw new ReinsError('NOT_A_FILE', `${file_path} names a folder.`)
     const path = resolvePath(file_path, exec)
     const verb = statFile(path) ? 'Replaced' : 'Created'
     await replaceFile(path, content)

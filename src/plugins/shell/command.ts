@@ -16,14 +16,18 @@ export interface Outcome {
 }
 
 const KILL_AFTER_MS = 1000
-/** How long to wait for output from a process that left the group and still holds the pipe. */
-const DRAIN_MS = 100
 
 /**
- * Runs "$1" with both output streams on one pipe, which keeps them in order. The watchdog holds the far end of
- * descriptor 3, which closes however reins ends, even by SIGKILL; it then ends the whole process group.
+ * Runs "$1" with two helpers, which outlive SIGTERM and are no children of the command. The watchdog holds the far
+ * end of descriptor 3, which closes however reins ends, even by SIGKILL; it then ends the process group. `cat` gives
+ * both output streams one real pipe: that keeps them in order, and /dev/stderr can't be opened on Node's sockets.
  */
-const LAUNCHER = `( (trap '' TERM; read -r -u 3; kill -KILL 0) >/dev/null 2>&1 & ); exec bash -c "$1" 2>&1 3<&-`
+const LAUNCHER = `trap '' TERM
+( (read -r -u 3; kill -KILL 0) >/dev/null 2>&1 & )
+exec 3<&-
+exec > >(command -p cat <&0 &) 2>&1
+trap - TERM
+exec bash -c -- "$1"`
 
 function signalGroup(leader: number, signal: NodeJS.Signals): void {
   try {
@@ -64,11 +68,12 @@ export async function runCommand({ script, cwd, env, timeoutMs, signal }: Comman
   const [code, killedBy] = (await once(child, 'exit')) as [number | null, string]
   signal.removeEventListener('abort', cancel)
   for (const timer of timers) clearTimeout(timer)
-  signalGroup(pid, 'SIGKILL')
-  child.stdio[3]?.destroy()
-  // The extra turn of the event loop reads what is waiting, in case this timer was late.
-  const giveUp = setTimeout(() => setImmediate(() => stdout.destroy()), DRAIN_MS)
+  signalGroup(pid, 'SIGTERM')
+  // The output ends when the last process that holds it does, and one that ignores SIGTERM is not waited for long.
+  const giveUp = setTimeout(() => setImmediate(() => stdout.destroy()), KILL_AFTER_MS)
   await drained
   clearTimeout(giveUp)
+  signalGroup(pid, 'SIGKILL')
+  child.stdio[3]?.destroy()
   return { output: output.toString(), ending: stoppedBy ?? (code === null ? { signal: killedBy } : { code }) }
 }

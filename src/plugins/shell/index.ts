@@ -1,5 +1,6 @@
 import type { Context } from '@deepseek-ai/cordis'
 import { ReinsError } from '../../kernel/errors.ts'
+import { environmentWithout } from '../../kernel/secrets.ts'
 import { defineTool } from '../../tools/tool.ts'
 import type { Outcome } from './command.ts'
 
@@ -16,12 +17,6 @@ const UNATTENDED = {
   GIT_TERMINAL_PROMPT: '0',
   NO_COLOR: '1',
   TERM: 'dumb',
-}
-
-/** Keys are found by value, which also catches a copy under another name. */
-function environmentWithout(secrets: readonly string[]): NodeJS.ProcessEnv {
-  const kept = Object.entries(process.env).filter(([, value = '']) => !secrets.includes(value.trim()))
-  return { ...Object.fromEntries(kept), ...UNATTENDED }
 }
 
 function report({ output, ending }: Outcome, timeoutMs: number): string {
@@ -56,7 +51,7 @@ const bash = defineTool({
       throw new ReinsError('TOO_LARGE', 'the command is over 120 KiB. Write it to a file, and run that.')
     }
     const { runCommand } = await import('./command.ts')
-    const env = environmentWithout(agent.ctx.llm.secrets())
+    const env = { ...environmentWithout(agent.ctx.llm.secrets()), ...UNATTENDED }
     return report(
       await runCommand({ script: command, cwd: agent.session.cwd, env, timeoutMs: timeout, signal }),
       timeout,

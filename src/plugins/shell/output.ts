@@ -27,10 +27,13 @@ export class CappedOutput {
   toString(): string {
     const head = this.head.subarray(0, this.headLength)
     const tail = Buffer.concat(this.tail).subarray(-TAIL_BYTES)
-    const omitted = this.total - head.length - tail.length
-    if (omitted === 0) return Buffer.concat([head, tail]).toString()
+    const isWhole = head.length + tail.length === this.total
+    // Decoding triples each byte that isn't UTF-8, so the cuts are made on the decoded text.
+    const text = Buffer.from(isWhole ? Buffer.concat([head, tail]).toString() : head.toString() + tail.toString())
+    if (isWhole && text.length <= MAX_OUTPUT_BYTES) return text.toString()
     // Either cut may have split a character.
-    const [start, end] = [head.toString().replace(/\uFFFD$/, ''), tail.toString().replace(/^\uFFFD{1,3}/, '')]
-    return `${start}\n[${omitted} bytes left out. To see them, send the output to a file and read that.]\n${end}`
+    const start = text.toString('utf8', 0, HEAD_BYTES).replace(/\uFFFD$/, '')
+    const end = text.toString('utf8', text.length - TAIL_BYTES).replace(/^\uFFFD+/, '')
+    return `${start}\n[${this.total} bytes in all. To see the middle, send the output to a file and read that.]\n${end}`
   }
 }

@@ -1,4 +1,4 @@
-import { redact } from '../../kernel/text.ts'
+import { redact } from '../../kernel/secrets.ts'
 import type { Chunk } from '../../llm/chunk.ts'
 import type { ModelRequest } from '../../llm/request.ts'
 import type { Endpoint } from '../endpoint.ts'

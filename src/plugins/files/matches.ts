@@ -1,0 +1,50 @@
+// `read` shows no carriage returns, so the model writes none: here LF and CRLF are the same line ending.
+
+export interface Match {
+  readonly start: number
+  readonly end: number
+}
+
+const withLf = (text: string): string => text.replaceAll('\r\n', '\n')
+
+/** Maps offsets in `withLf(text)` back to `text`. They must come in rising order. */
+function offsetMapper(text: string): (offset: number) => number {
+  let skipped = 0
+  let nextCrlf = text.indexOf('\r\n')
+  return (offset) => {
+    for (; nextCrlf >= 0 && nextCrlf < offset + skipped; skipped++) nextCrlf = text.indexOf('\r\n', nextCrlf + 2)
+    return offset + skipped
+  }
+}
+
+/** Every place where `wanted` is, overlapping ones too. */
+export function findMatches(text: string, wanted: string): Match[] {
+  const [haystack, needle] = [withLf(text), withLf(wanted)]
+  const [startOf, endOf] = [offsetMapper(text), offsetMapper(text)]
+  const matches: Match[] = []
+  for (let at = haystack.indexOf(needle); at >= 0; at = haystack.indexOf(needle, at + 1)) {
+    matches.push({ start: startOf(at), end: endOf(at + needle.length) })
+  }
+  return matches
+}
+
+/** Each replacement takes the ending of the line that it starts on. A match that overlaps the one before is skipped. */
+export function replaceMatches(
+  text: string,
+  matches: Match[],
+  replacement: string,
+): { text: string; replacements: number } {
+  const lf = withLf(replacement)
+  const crlf = lf.replaceAll('\n', '\r\n')
+  const lastNewline = text.lastIndexOf('\n')
+  const pieces: string[] = []
+  let done = 0
+  let newline = -1
+  for (const { start, end } of matches) {
+    if (start < done) continue
+    if (newline < start) newline = start > lastNewline ? lastNewline : text.indexOf('\n', start)
+    pieces.push(text.slice(done, start) + (text[newline - 1] === '\r' ? crlf : lf))
+    done = end
+  }
+  return { text: pieces.join('') + text.slice(done), replacements: pieces.length }
+}
