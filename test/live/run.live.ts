@@ -21,8 +21,8 @@ test('a streamed answer', async () => {
 })
 
 test('a tool call with its result', async () => {
-  const { reins, events } = workspace({ 'notes.txt': 'The password is walrus-42.\n' })
-  const { code, stdout } = await reins(run('Read the file notes.txt and tell me the password in it'))
+  const { reins, events } = workspace({ 'notes.txt': 'The release is called walrus-42.\n' })
+  const { code, stdout } = await reins(run('Read the file notes.txt and tell me what the release is called'))
   llama.record('tool-call', 2)
   llama.record('after-tool-call')
   expect([code, stdout]).toEqual([0, expect.stringContaining('walrus-42')])
@@ -31,7 +31,7 @@ test('a tool call with its result', async () => {
 
 test('a cancel, and a resume that the server finds in its cache', async () => {
   const { reins, events } = workspace()
-  const running = reins(run('My name is Ada. Count from 1 to 50'))
+  const running = reins(run('Count from 1 to 50'))
   await vi.waitFor(() => expect(textDeltas(events()).length).toBeGreaterThan(5), { timeout: 300_000, interval: 100 })
   running.child.kill('SIGINT')
   expect((await running).code).toBe(130)
@@ -39,9 +39,9 @@ test('a cancel, and a resume that the server finds in its cache', async () => {
   const [partial] = dataOf(events(), 'assistant/message')
   expect([partial.interrupted, textOf(partial.message)]).toEqual([true, expect.stringMatching(/\S/)])
 
-  const { code, stdout } = await reins(['run', '--continue', 'What is my name?'])
+  const { code, stdout } = await reins(['run', '--continue', 'What is the capital of France?'])
   llama.record('resumed')
-  expect([code, stdout]).toEqual([0, expect.stringContaining('Ada')])
+  expect([code, stdout]).toEqual([0, expect.stringContaining('Paris')])
   const { usage } = dataOf(events(), 'assistant/message').at(-1)
   expect(usage.cacheReadTokens).toBeGreaterThan(usage.inputTokens * 5)
 })

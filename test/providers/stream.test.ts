@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs'
 import { setImmediate as nextTick } from 'node:timers/promises'
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
@@ -176,4 +177,27 @@ describe('the connection', () => {
     expect(finish.kind).toBe('aborted')
     await eventually(() => expect(isClosed).toBe(true))
   })
+})
+
+test.each([
+  ['answer', { content: [{ text: expect.stringMatching(/1\D+2\D+3\D+4\D+5/) }], finish: { kind: 'stop' } }],
+  [
+    'tool-call',
+    {
+      content: [{ name: 'read', arguments: expect.stringMatching(/^\{"file_path": ".*notes\.txt"\}$/) }],
+      finish: { kind: 'tool-calls' },
+    },
+  ],
+  [
+    'after-tool-call',
+    { content: [{ text: expect.stringContaining('walrus-42') }], usage: { cacheReadTokens: expect.any(Number) } },
+  ],
+  ['cancelled', { content: [{ text: expect.stringMatching(/^1/) }], finish: { failure: { code: 'CONNECTION_LOST' } } }],
+  [
+    'resumed',
+    { content: [{ text: expect.stringContaining('Paris') }], usage: { cacheReadTokens: expect.any(Number) } },
+  ],
+])('the stream "%s", recorded from llama-server, is read', async (name, expected) => {
+  const bytes = readFileSync(new URL(`../fixtures/llama-server/${name}.sse`, import.meta.url))
+  expect(await replyFrom(bytes)).toMatchObject(expected)
 })
