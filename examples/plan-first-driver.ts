@@ -36,7 +36,11 @@ class PlanFirstAgent implements Agent {
 
   send(message: Message, target: 'next-turn' | 'next-step', wakeup: boolean): void {
     this.inbox.append(target, message)
-    if (wakeup && !this.parts.disposal.aborted) void this.enqueue((signal) => this.runTurn(signal))
+    if (wakeup) this.wake()
+  }
+
+  wake(): void {
+    if (!this.parts.disposal.aborted) void this.enqueue((signal) => this.runTurn(signal))
   }
 
   followup(message: Message): void {

@@ -28,6 +28,8 @@ export interface Agent {
   steer(message: Message): void
   /** Joins the next step, whenever there is one. It wakes nothing. */
   inject(message: Message): void
+  /** Gets an idle agent going on its parked input, if it has any. */
+  wake(): void
   /** Stops the current turn or maintenance job, and discards pending input unless `keepInbox` is set. */
   cancel(cause: CancelCause, options?: { keepInbox?: boolean }): void
   /** Runs work that is no turn, and keeps turns waiting meanwhile. It throws unless the agent has nothing to do. */

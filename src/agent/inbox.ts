@@ -52,9 +52,12 @@ export class Inbox {
 
   /** For drivers; everyone else calls `agent.send()`. */
   append(target: InboxTarget, message: Message): void {
-    if (!TARGETS.includes(target)) throw new TypeError('the target must be "next-turn" or "next-step"')
-    this.assertInsertable(message)
-    this.splice(target, this.session.queue(target).length, 0, [message])
+    this.insert(target, Infinity, message)
+  }
+
+  /** Puts a message ahead of all that are pending in its queue. It wakes nothing. */
+  prepend(target: InboxTarget, message: Message): void {
+    this.insert(target, 0, message)
   }
 
   /** For drivers: takes all of next-step and, for the first step of a turn, one of next-turn. */
@@ -67,6 +70,12 @@ export class Inbox {
   /** Discards all pending input. */
   clear(): void {
     for (const target of TARGETS) this.splice(target, 0, this.session.queue(target).length, [])
+  }
+
+  private insert(target: InboxTarget, index: number, message: Message): void {
+    if (!TARGETS.includes(target)) throw new TypeError('the target must be "next-turn" or "next-step"')
+    this.assertInsertable(message)
+    this.splice(target, Math.min(index, this.session.queue(target).length), 0, [message])
   }
 
   private take(target: InboxTarget, limit: number): Message[] {

@@ -126,11 +126,13 @@ export class AgentRegistry extends Service {
         disposal.abort()
         agent.cancel({ kind: 'disposed' }, options)
         await agent.whenIdle()
-        await agent.session.close()
       } finally {
+        // Before the session is given up, so that listeners are done with it when its next holder begins.
         leave()
-        await scope.dispose()
-        for (const tie of ties.splice(0)) void tie()
+        await agent.session.close().finally(async () => {
+          await scope.dispose()
+          for (const tie of ties.splice(0)) void tie()
+        })
       }
     }
     let stopping: Promise<void> | undefined

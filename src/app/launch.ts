@@ -1,14 +1,11 @@
 import { existsSync } from 'node:fs'
-import { Context } from '@deepseek-ai/cordis'
+import type { Context } from '@deepseek-ai/cordis'
 import type { AgentHandle } from '../agent/agent.ts'
-import { core } from '../core.ts'
 import { ReinsError } from '../kernel/errors.ts'
 import type { CallConfig } from '../llm/request.ts'
 import { compatible } from '../providers/compatible.ts'
 import { deepseek } from '../providers/deepseek.ts'
 import type { RequestContext } from '../session/events.ts'
-import { jsonlStore } from '../store/index.ts'
-import { coding } from './coding.ts'
 
 /** What a person can choose about the model. On a resumed session, whatever is left out stays as it was. */
 export interface ModelChoice {
@@ -22,15 +19,6 @@ export interface ModelChoice {
 export type SessionChoice = { readonly cwd: string; readonly newest?: boolean } | { readonly id: string }
 
 const DEFAULT_MODEL = { provider: 'deepseek', model: 'deepseek-flash' }
-
-/** The runtime with everything but its providers, whose settings may come from the session. */
-export async function boot(home?: string): Promise<Context> {
-  const ctx = new Context()
-  await ctx.plugin(core)
-  await ctx.plugin(jsonlStore, { home })
-  await ctx.plugin(coding)
-  return ctx
-}
 
 /** Starts an agent, having checked that its model can be called. */
 export async function launch(ctx: Context, session: SessionChoice, choice: ModelChoice): Promise<AgentHandle> {
@@ -51,6 +39,7 @@ export async function launch(ctx: Context, session: SessionChoice, choice: Model
       session: { cwd, requestContext },
     } = handle.agent
     if (!existsSync(cwd)) throw new ReinsError('NO_WORKSPACE', `the session's folder, ${cwd}, no longer exists`)
+    if (!options.model) throw new ReinsError('NO_MODEL', 'this session was stopped before it had logged its model')
     await connect(ctx, options, choice, requestContext)
     return handle
   } catch (error) {

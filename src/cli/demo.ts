@@ -75,8 +75,8 @@ export async function demo(): Promise<number> {
   say(`The provider, the loop, the tools and the log are the real ones.\n\n$ reins run "${PROMPT}"`)
 
   const server = await serveScriptedModel(script, { wordDelayMs: process.stderr.isTTY ? 30 : 0 })
-  const model = { model: 'compatible/scripted-demo', baseUrl: server.baseUrl }
-  const exitCode = await runTask({ prompt: PROMPT, session: { cwd }, model, home }).finally(server.close)
+  const flags = { model: 'compatible/scripted-demo', baseUrl: server.baseUrl }
+  const exitCode = await runTask({ prompt: PROMPT, session: { cwd }, flags, home }).finally(server.close)
   if (exitCode === EXIT.done) {
     say(`\nThe fixed repository and the session's log are in ${home}`)
     say('For a real model, export DEEPSEEK_API_KEY and use "reins run" in a repository of your own.')

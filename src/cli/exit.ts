@@ -1,6 +1,6 @@
 import { paint, printable } from './terminal.ts'
 
-export const EXIT = { done: 0, failed: 1, usage: 2, cutOff: 3, blocked: 4 } as const
+export const EXIT = { done: 0, failed: 1, usage: 2, cutOff: 3, blocked: 4, cancelled: 5 } as const
 
 const KEY_ADVICE = 'Check DEEPSEEK_API_KEY, or REINS_API_KEY for a compatible server.'
 const MODEL_ADVICE = 'Pass --model deepseek/deepseek-flash, or --model compatible/ID with --base-url URL.'
@@ -23,9 +23,13 @@ const ENDINGS: Record<string, readonly [exitCode: number, advice?: string]> = {
   NOT_FOUND: [EXIT.usage, 'Check --base-url; it usually ends in /v1.'],
   NOTHING_TO_CONTINUE: [EXIT.usage, 'Leave out --continue to start one.'],
   NO_WORKSPACE: [EXIT.usage, 'Restore the folder, or start a new session.'],
-  SESSION_NOT_FOUND: [EXIT.usage, 'Each run prints its session id when it starts.'],
+  SESSION_NOT_FOUND: [EXIT.usage, 'See "reins sessions list".'],
   SESSION_TOO_NEW: [EXIT.failed, 'Upgrade reins to open it.'],
-  SESSION_IN_USE: [EXIT.failed, 'Wait for that run, or start a new session.'],
+  SESSION_IN_USE: [EXIT.failed, 'Reach it with "reins send" or "reins cancel", or wait for it to end.'],
+  SESSION_AMBIGUOUS: [EXIT.usage, 'Give more of the id.'],
+  SESSION_DAMAGED: [EXIT.failed, 'Salvage the rest with "reins sessions repair", which keeps the original.'],
+  NO_SNAPSHOT: [EXIT.failed, 'Add --no-files to take back the conversation alone.'],
+  EDITED_SINCE: [EXIT.failed, 'Add --keep-edits to leave those alone, or --force to revert them too.'],
   STORAGE: [EXIT.failed, 'Free some space, or point REINS_HOME at a folder that you can write to.'],
   UNREACHABLE: [EXIT.failed, 'Check your network, and that the server is running at that address.'],
   BAD_RESPONSE: [EXIT.failed, 'Check that --base-url names a chat-completions server.'],

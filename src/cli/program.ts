@@ -1,7 +1,8 @@
-import { Command, InvalidArgumentError, Option } from 'commander'
+import { Command, Option } from 'commander'
 import { version } from '../version.ts'
+import { lazily, positiveInteger } from './arguments.ts'
 import { complain } from './exit.ts'
-import type { RunFlags } from './run.ts'
+import { addSessionCommands } from './sessions/commands.ts'
 
 const EFFORTS = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']
 
@@ -16,7 +17,8 @@ Exit codes:
   1      it failed: the server, the network or the disk
   2      wrong usage or configuration
   3      the reply was cut off at the model's token limit
-  4      a plugin stopped the turn
+  4      it was stopped by --max-steps, or for repeating its calls
+  5      it was cancelled with "reins cancel"
   128+n  signal n stopped it (130 for Ctrl-C)
 
 Examples:
@@ -25,12 +27,7 @@ Examples:
   reins run --continue "now add a test for it"
   reins run -m compatible/qwen3 --base-url http://localhost:8080/v1 "explain src/"`
 
-function positiveInteger(text: string): number {
-  if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1 up.')
-  return Number(text)
-}
-
-/** The command line. Each command loads its own code only when it is chosen, and sets the exit code. */
+/** The command line. */
 export function createProgram(): Command {
   const program = new Command('reins')
     .description('A coding agent. Start with "reins demo", which needs no key.')
@@ -42,25 +39,59 @@ export function createProgram(): Command {
     .command('run')
     .summary('do a task in this folder')
     .description('Do a task in this folder. The answer goes to stdout, and progress to stderr.')
-    .argument('[prompt...]', 'the task; piped stdin is appended to it')
+    .argument('[prompt...]', 'the task; piped stdin is appended. With none, a resumed session carries on')
     .option('-m, --model <provider/id>', 'deepseek/deepseek-flash (default), deepseek/deepseek-v4-pro or compatible/ID')
     .option('--base-url <url>', "the server's address, before /chat/completions")
     .option('--context-window <tokens>', "the size of the model's context", positiveInteger)
     .addOption(new Option('--effort <level>', 'how hard the model thinks').choices(EFFORTS))
     .addOption(new Option('-c, --continue', 'go on with the newest session of this folder').conflicts('resume'))
     .option('--resume <id>', 'go on with this session, in its own folder')
+    .option('--max-steps <count>', 'stop before making more model requests than this', positiveInteger)
     .option('--json', 'print each event of the log as a line of JSON, and nothing else')
     .addHelpText('after', RUN_HELP)
-    .action(async (words: string[], flags: RunFlags) => {
-      process.exitCode = await (await import('./run.ts')).run(words, flags)
-    })
+    .action(
+      lazily(
+        () => import('./run.ts'),
+        ({ run }) => run,
+      ),
+    )
+
+  program
+    .command('send')
+    .description('send a message to a session, running or not')
+    .argument('<id>', "the session's id, or the start of it")
+    .argument('[text...]', 'the message, which gets a turn of its own; by default, stdin')
+    .addOption(new Option('--steer', "join the current turn's next step instead").conflicts('inject'))
+    .option('--inject', 'join the next step, but start no turn for it')
+    .action(
+      lazily(
+        () => import('./send.ts'),
+        ({ send }) => send,
+      ),
+    )
+
+  program
+    .command('cancel')
+    .description("cancel a running session's turn")
+    .argument('<id>', "the session's id, or the start of it")
+    .action(
+      lazily(
+        () => import('./send.ts'),
+        ({ cancel }) => cancel,
+      ),
+    )
+
+  addSessionCommands(program)
 
   program
     .command('demo')
     .description('watch a scripted model fix a test; needs no key or network')
-    .action(async () => {
-      process.exitCode = await (await import('./demo.ts')).demo()
-    })
+    .action(
+      lazily(
+        () => import('./demo.ts'),
+        ({ demo }) => demo,
+      ),
+    )
 
   return program
 }

@@ -1,6 +1,9 @@
+import type { Agent } from '../agent/agent.ts'
 import { count, oneLine } from '../kernel/text.ts'
+import { textOf } from '../llm/message.ts'
 import type { SessionEvent } from '../session/events.ts'
 import { type Entry, entryOf } from '../transcript/index.ts'
+import { printVerbatim } from './output.ts'
 import { hasCursor, paint, printable, StatusLine } from './terminal.ts'
 
 const WIDTH = 160
@@ -16,12 +19,26 @@ export class Progress {
   private isMidLine = false
   private latestText = ''
   private readonly totals = { steps: 0, input: 0, cached: 0, output: 0 }
+  private isSpeechless = false
 
-  show(event: SessionEvent): void {
-    if (event.type === 'step/start') {
-      this.totals.steps++
-      this.wait('waiting for the model')
-    }
+  constructor(agent: Agent) {
+    const { id, options, session } = agent
+    this.note(
+      `session ${id}, ${options.provider}/${options.model}${session.cwd === process.cwd() ? '' : `, in ${session.cwd}`}`,
+    )
+    agent.ctx.on('session/event', (_session, event) => this.show(event))
+    agent.ctx.on('agent/inbox/inserted', ({ message: { source, content } }) => {
+      if (source.kind === 'user') this.note(`received: ${oneLine(textOf(content), WIDTH)}`)
+    })
+  }
+
+  finish(): void {
+    this.clear()
+    const { steps, input, cached, output } = this.totals
+    if (input > 0) this.note(`${count(steps, 'step')}, ${input} tokens in (${cached} cached), ${output} out`)
+  }
+
+  private show(event: SessionEvent): void {
     if (event.type === 'assistant/message' && event.data.usage) {
       const { inputTokens, cacheReadTokens = 0, outputTokens } = event.data.usage
       this.totals.input += inputTokens + cacheReadTokens
@@ -32,29 +49,39 @@ export class Progress {
     if (entry) this.showEntry(entry)
   }
 
-  note(text: string): void {
+  private note(text: string): void {
     this.line(paint('dim', printable(text)))
   }
 
-  /** Prints the last thing that the model said: as the answer, or as an aside if the run didn't get that far. */
-  finish(hasAnswer: boolean): void {
+  /** The last thing that the model said is the answer, or an aside if the turn didn't get that far. */
+  private endTurn(hasAnswer: boolean): void {
     this.clear()
-    const text = this.latestText
-    if (!hasAnswer) this.demoteLatestText()
-    else if (text)
-      process.stdout.write((process.stdout.isTTY ? printable(text) : text) + (text.endsWith('\n') ? '' : '\n'))
-    const { steps, input, cached, output } = this.totals
-    if (input > 0) this.note(`${count(steps, 'step')}, ${input} tokens in (${cached} cached), ${output} out`)
+    if (!hasAnswer) return this.demoteLatestText()
+    if (this.isSpeechless) this.note('The model ended its turn without an answer.')
+    else if (this.latestText) printVerbatim(this.latestText.replace(/\n?$/, '\n'))
+    this.latestText = ''
   }
 
   private showEntry(entry: Entry): void {
     switch (entry.kind) {
+      case 'step':
+        this.totals.steps++
+        this.wait('waiting for the model')
+        break
+      case 'notice':
+        // Why a turn was stopped goes on the run's last line.
+        if (!entry.stopsTurn) this.note(`Note: ${entry.text}.`)
+        break
+      case 'ending':
+        this.endTurn(entry.reason.kind === 'completed' || entry.reason.kind === 'max-tokens')
+        break
       case 'streaming':
         if (this.isLive && entry.of === 'text') this.stream(entry.text)
         else this.wait(ACTIVITY[entry.of])
         break
       case 'reply':
         this.demoteLatestText()
+        this.isSpeechless = !entry.hasCalls && entry.text.trim() === ''
         if (!this.isLive) this.latestText = entry.text
         if (entry.hasCalls) this.demoteLatestText()
         break

@@ -1,11 +1,18 @@
-import type { Context } from '@deepseek-ai/cordis'
 import type { Agent } from '../agent/agent.ts'
-import { boot, launch, type ModelChoice, type SessionChoice } from '../app/launch.ts'
+import { boot } from '../app/boot.ts'
+import { carryOn } from '../app/carry-on.ts'
+import { launch, type ModelChoice, type SessionChoice } from '../app/launch.ts'
 import { messageOf, ReinsError } from '../kernel/errors.ts'
+import { defaultHome } from '../kernel/home.ts'
+import { count } from '../kernel/text.ts'
 import { userMessage } from '../llm/message.ts'
-import type { TurnEndReason } from '../session/events.ts'
-import { complain, EXIT, fail } from './exit.ts'
+import { maxSteps } from '../plugins/max-steps/index.ts'
+import { idOf, Layout } from '../store/layout.ts'
+import { complain } from './exit.ts'
 import { readPrompt } from './input.ts'
+import { Outcome } from './outcome.ts'
+import { printJson, say } from './output.ts'
+import { describeParked, parkedIn } from './parked.ts'
 import { Progress } from './progress.ts'
 import { Interruption } from './signals.ts'
 
@@ -13,74 +20,68 @@ export interface RunFlags extends ModelChoice {
   readonly continue?: boolean
   readonly resume?: string
   readonly json?: boolean
+  readonly maxSteps?: number
 }
 
 export interface Task {
+  /** Empty to carry on with unfinished work. */
   readonly prompt: string
   readonly session: SessionChoice
-  readonly model: ModelChoice
-  readonly json?: boolean
-  readonly home?: string
+  readonly home: string
+  readonly flags: RunFlags
 }
 
 /** `reins run`. It returns the exit code. */
 export async function run(words: readonly string[], flags: RunFlags): Promise<number> {
+  const home = defaultHome()
   const prompt = await readPrompt(words)
-  if (!prompt) throw new ReinsError('USAGE', 'no prompt. Try: reins run "fix the failing test"')
-  const session = flags.resume === undefined ? { cwd: process.cwd(), newest: flags.continue } : { id: flags.resume }
-  return runTask({ prompt, session, model: flags, json: flags.json })
+  if (flags.resume !== undefined) {
+    return runTask({ prompt, home, flags, session: { id: idOf(new Layout(home).resolve(flags.resume)) } })
+  }
+  if (!prompt && !flags.continue) throw new ReinsError('USAGE', 'no prompt. Try: reins run "fix the failing test"')
+  return runTask({ prompt, home, flags, session: { cwd: process.cwd(), newest: flags.continue } })
 }
 
-export async function runTask(task: Task): Promise<number> {
-  const ctx = await boot(task.home)
-  ctx.logger.exporter({ export: ({ args }) => complain(args.map(messageOf).join(' ')) })
-  if (task.json) printEvents(ctx)
-  const { agent, dispose } = await launch(ctx, task.session, task.model)
+export async function runTask({ prompt, session, home, flags }: Task): Promise<number> {
+  const ctx = await boot(home)
+  ctx.logger.exporter({ levels: { default: 2 }, export: ({ args }) => complain(args.map(messageOf).join(' ')) })
+  if (flags.maxSteps) await ctx.plugin(maxSteps, { limit: flags.maxSteps })
+  if (flags.json) ctx.on('session/event', ({ id }, event) => printJson({ ...event, sessionId: id }))
+  const { agent, dispose } = await launch(ctx, session, flags)
 
-  const progress = task.json ? undefined : new Progress()
-  progress?.note(introduce(agent))
-  let ending: TurnEndReason | undefined
-  agent.ctx.on('session/event', (_session, event) => {
-    progress?.show(event)
-    if (event.type === 'turn/end') ending = event.data.reason
+  const stop = (): Promise<void> => dispose({ keepInbox: true })
+  const interruption = new Interruption(() => {
+    agent.cancel({ kind: 'user' }, { keepInbox: true })
+    // At once, so that a message from another terminal can't start a new turn. A failure is reported below.
+    stop().catch(() => {})
   })
-  const interruption = new Interruption(() => agent.cancel({ kind: 'user' }, { keepInbox: true }))
+  const outcome = new Outcome(agent)
+  const parked = listParked(agent)
+  if (prompt) agent.followup(userMessage(prompt))
+  const hasWork = Boolean(prompt) || carryOn(agent)
 
-  agent.followup(userMessage(task.prompt))
+  // The session's id is the receipt for the prompt, so it is shown only now that the prompt is in the log.
+  const progress = flags.json ? undefined : new Progress(agent)
+  if (parked) say(`Input that was waiting runs too:\n${parked}`)
+  if (!hasWork) say('There is nothing to carry on with: its last turn ran to its end. Give a prompt to go on.')
+
   await agent.whenIdle()
-  progress?.finish(ending?.kind === 'completed' || ending?.kind === 'max-tokens')
-  await dispose({ keepInbox: true })
-  const exitCode = conclude(ending, agent.id)
+  progress?.finish()
+  await stop()
+  const exitCode = outcome.report()
+  reportParked(agent)
   return interruption.exitCode ?? exitCode
 }
 
-function introduce({ id, options, session }: Agent): string {
-  const elsewhere = session.cwd === process.cwd() ? '' : `, in ${session.cwd}`
-  return `session ${id}, ${options.provider}/${options.model}${elsewhere}`
+function listParked({ inbox }: Agent): string {
+  return parkedIn(inbox.nextStep, inbox.nextTurn)
+    .map((item) => `  ${describeParked(item)}`)
+    .join('\n')
 }
 
-function printEvents(ctx: Context): void {
-  ctx.on(
-    'session/event',
-    ({ id }, event) => void process.stdout.write(`${JSON.stringify({ ...event, sessionId: id })}\n`),
-  )
-}
-
-function conclude(ending: TurnEndReason | undefined, id: string): number {
-  const resume = `Go on with: reins run --resume ${id} "…"`
-  switch (ending?.kind) {
-    case 'completed':
-      return EXIT.done
-    case 'error':
-      return fail(ending.error)
-    case 'max-tokens':
-      complain(`the model's reply was cut off at its token limit. ${resume}`)
-      return EXIT.cutOff
-    case 'blocked':
-      complain('a plugin stopped the turn.')
-      return EXIT.blocked
-    default:
-      complain(`cancelled. ${resume}`)
-      return EXIT.failed
-  }
+function reportParked(agent: Agent): void {
+  const { id, inbox } = agent
+  if (!inbox.hasPending) return
+  say(`${count(inbox.nextStep.length + inbox.nextTurn.length, 'message')} did not run, and will at the next resume:`)
+  say(`${listParked(agent)}\nTo edit or drop input, see: reins sessions inbox ${id} --help`)
 }

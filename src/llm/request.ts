@@ -36,12 +36,23 @@ export interface ModelInfo {
   readonly defaults?: CallDefaults
 }
 
+/** Identifies the exact bytes of a request's body. */
+export interface BodyFingerprint {
+  /** Names the encoding, which must never change under this name: it is how the body is rebuilt from a log. */
+  readonly format: string
+  readonly bytes: number
+  /** In hex. */
+  readonly sha256: string
+}
+
 /** Speaks to one kind of model server. */
 export interface LlmAdapter {
   /** Streams one reply. To fail, throw an error, with `code` and `status` if they are known. */
   stream(request: ModelRequest): AsyncIterable<Chunk>
   /** Describes the model before each request, or throws if this call can't work. */
   describe?(config: CallConfig): Awaitable<ModelInfo>
+  /** @internal Describes the body that `stream` will send for this request, for the log. */
+  fingerprint?(request: ModelRequest): BodyFingerprint
   /** The adapter's keys, which reins keeps out of tool processes and tool results. */
   readonly secrets?: readonly string[]
 }

@@ -4,7 +4,7 @@ import { eventsOf } from '../kernel/scope.ts'
 import { ScopedRegistry } from '../kernel/scoped-registry.ts'
 import { isRecord, type Undo } from '../kernel/values.ts'
 import type { Chunk } from './chunk.ts'
-import type { CallConfig, CallDefaults, LlmAdapter, ModelInfo, ModelRequest } from './request.ts'
+import type { BodyFingerprint, CallConfig, CallDefaults, LlmAdapter, ModelInfo, ModelRequest } from './request.ts'
 
 declare module '@deepseek-ai/cordis' {
   interface Context {
@@ -65,6 +65,11 @@ export class LlmService extends Service {
   stream(request: ModelRequest): AsyncIterable<Chunk> {
     const adapter = this.adapterFor(request.provider)
     return eventsOf(this.ctx).waterfall('llm/stream', request, () => streamWithoutThrowing(adapter, request))
+  }
+
+  /** @internal */
+  fingerprint(request: ModelRequest): BodyFingerprint | undefined {
+    return this.adapterFor(request.provider).fingerprint?.(request)
   }
 
   /** The keys of all adapters, in whatever scope. */

@@ -65,6 +65,18 @@ export class Driver implements Agent {
     this.send(message, 'next-step', false)
   }
 
+  wake(): void {
+    const { activity } = this
+    if (this.disposal.aborted) return
+    if (!activity) {
+      if (this.inbox.hasPending) this.runTurns().catch((error: unknown) => this.runtime.events.report(error))
+      return
+    }
+    // A healthy run of turns finds the input by itself.
+    const wouldMissIt = activity.kind === 'maintenance' || activity.controller.signal.aborted
+    if (wouldMissIt && activity.wake === 'none') activity.wake = 'latched'
+  }
+
   cancel(cause: CancelCause, { keepInbox = false } = {}): void {
     assertCause(cause)
     if (!keepInbox) this.inbox.clear()
@@ -85,18 +97,6 @@ export class Driver implements Agent {
 
   async whenIdle(): Promise<void> {
     while (this.activity) await new Promise<void>((resolve) => this.idleWaiters.push(resolve))
-  }
-
-  private wake(): void {
-    const { activity } = this
-    if (this.disposal.aborted) return
-    if (!activity) {
-      if (this.inbox.hasPending) this.runTurns().catch((error: unknown) => this.runtime.events.report(error))
-      return
-    }
-    // A healthy run of turns finds the input by itself.
-    const wouldMissIt = activity.kind === 'maintenance' || activity.controller.signal.aborted
-    if (wouldMissIt && activity.wake === 'none') activity.wake = 'latched'
   }
 
   /** No `await` lies between a turn's end and the next turn or idleness, so no wake can fall between them. */

@@ -9,7 +9,7 @@ import type { Runtime } from './runtime.ts'
 /** Chooses the model, logs what differs from the last request, and builds this one from what the log then says. */
 export async function prepareRequest(runtime: Runtime, site: CallSite, system: string): Promise<ModelRequest> {
   const { events, llm } = runtime
-  const { agent, signal } = site
+  const { agent, turn, step, signal } = site
   const { session } = agent
   signal.throwIfAborted()
 
@@ -31,7 +31,16 @@ export async function prepareRequest(runtime: Runtime, site: CallSite, system: s
   }
   if (!isDeepStrictEqual(context, session.requestContext)) session.append('request/context', context)
 
-  return Object.freeze({ ...config, ...prefix, messages: session.deriveMessages(), sessionId: session.id, signal })
+  const request = Object.freeze({
+    ...config,
+    ...prefix,
+    messages: session.deriveMessages(),
+    sessionId: session.id,
+    signal,
+  })
+  const fingerprint = llm.fingerprint(request)
+  if (fingerprint) session.append('request/body', { turn, step, ...fingerprint })
+  return request
 }
 
 function logHeader(runtime: Runtime, header: RequestHeader): void {

@@ -1,13 +1,9 @@
 import type { Context } from '@deepseek-ai/cordis'
 import { ReinsError } from '../kernel/errors.ts'
-import { type ChatDialect, ChatEncoder } from './chat/encode.ts'
+import { compatibleDialect } from './chat/dialects.ts'
+import { ChatEncoder } from './chat/encode.ts'
 import { streamChat } from './chat/index.ts'
 import { type Endpoint, type ProviderConfig, readKey, toEndpoint } from './endpoint.ts'
-
-export const compatibleDialect: ChatDialect = {
-  alwaysReturnsReasoning: false,
-  effortFields: (effort) => ({ reasoning_effort: effort }),
-}
 
 /** The provider `compatible`: any chat-completions server at `baseUrl`. It sends `REINS_API_KEY` if that is set. */
 export const compatible = {
@@ -24,6 +20,7 @@ export const compatible = {
     ctx.llm.registerAdapter(['compatible'], {
       secrets: apiKey ? [apiKey] : [],
       describe: () => ({ baseUrl: endpoint().baseUrl, contextWindow: config.contextWindow }),
+      fingerprint: (request) => encoder.fingerprint(request),
       stream: (request) => streamChat(endpoint(), encoder, request),
     })
   },

@@ -1,6 +1,7 @@
 import type { Context } from '@deepseek-ai/cordis'
 import { ReinsError } from '../kernel/errors.ts'
-import { type ChatDialect, ChatEncoder } from './chat/encode.ts'
+import { deepseekDialect } from './chat/dialects.ts'
+import { ChatEncoder } from './chat/encode.ts'
 import { streamChat } from './chat/index.ts'
 import { type Endpoint, type ProviderConfig, readKey, toEndpoint } from './endpoint.ts'
 
@@ -8,15 +9,6 @@ const BASE_URL = 'https://api.deepseek.com'
 const CONTEXT_WINDOW = 1_048_576
 const MODELS = ['deepseek-flash', 'deepseek-v4-pro']
 const LEGACY_MODELS = ['deepseek-v4-flash']
-
-export const deepseekDialect: ChatDialect = {
-  // With tools in the request, an earlier assistant message without `reasoning_content` gets a 400.
-  alwaysReturnsReasoning: true,
-  effortFields: (effort) =>
-    effort === 'none'
-      ? { thinking: { type: 'disabled' } }
-      : { thinking: { type: 'enabled' }, reasoning_effort: effort },
-}
 
 /** The provider `deepseek`, with the key from `DEEPSEEK_API_KEY`. A model that it doesn't know needs `contextWindow`. */
 export const deepseek = {
@@ -40,6 +32,7 @@ export const deepseek = {
         const contextWindow = config.contextWindow ?? CONTEXT_WINDOW
         return { baseUrl: endpoint().baseUrl, contextWindow, defaults: { reasoningEffort: 'high' } }
       },
+      fingerprint: (request) => encoder.fingerprint(request),
       stream: (request) => streamChat(endpoint(), encoder, request),
     })
   },

@@ -1,3 +1,4 @@
+import { createHash, type Hash } from 'node:crypto'
 import type { Message } from '../llm/message.ts'
 
 const MIN_CAPACITY = 64 * 1024
@@ -7,6 +8,8 @@ interface Encoded {
   /** Where in `bytes` each message ends. */
   readonly ends: number[]
   bytes: Buffer
+  /** A hash of `opening` and the bytes up to `end`, kept unfinished so that it can take the next tail. */
+  hashed?: { readonly opening: string; readonly hash: Hash; end: number }
 }
 
 /** Serialises each message of a conversation once: the next request is the bytes of the last, plus its new tail. */
@@ -30,11 +33,30 @@ export class EncodedHistory {
     while (shared < messages.length && messages[shared] === encoded.messages[shared]) shared++
     if (shared < encoded.messages.length) {
       encoded.messages.length = encoded.ends.length = shared
+      encoded.hashed = undefined
       // With no room left, the next write moves to a new buffer and so spares bytes that were handed out.
       encoded.bytes = encoded.bytes.subarray(0, encoded.ends.at(-1) ?? 0)
     }
     for (const message of messages.slice(shared)) append(encoded, message, this.encode(message))
     return encoded.bytes.subarray(0, encoded.ends.at(-1))
+  }
+
+  /** The SHA-256 of `opening`, the bytes of `messages` from `skip` on, and `closing`. Only what is new is hashed. */
+  hashOf(
+    opening: string,
+    messages: readonly Message[],
+    skip: number,
+    closing: string,
+  ): { bytes: number; sha256: string } {
+    const bytes = this.bytesOf(messages)
+    const encoded = messages[0] && this.conversations.get(messages[0])
+    const kept = encoded?.hashed
+    const hashed = kept?.opening === opening ? kept : { opening, hash: createHash('sha256').update(opening), end: skip }
+    hashed.hash.update(bytes.subarray(hashed.end))
+    hashed.end = bytes.length
+    if (encoded) encoded.hashed = hashed
+    const length = Buffer.byteLength(opening) + bytes.subarray(skip).length + Buffer.byteLength(closing)
+    return { bytes: length, sha256: hashed.hash.copy().update(closing).digest('hex') }
   }
 }
 

@@ -1,6 +1,6 @@
 import type { Chunk, Usage } from '../llm/chunk.ts'
 import type { Message } from '../llm/message.ts'
-import type { CallConfig, CallDefaults, ToolSchema } from '../llm/request.ts'
+import type { BodyFingerprint, CallConfig, CallDefaults, ToolSchema } from '../llm/request.ts'
 
 export interface CancelCause {
   readonly kind: 'user' | 'parent' | 'hook' | 'disposed'
@@ -50,6 +50,8 @@ export interface SessionEvents {
   'user/message': Message
   'request/header': { readonly header: RequestHeader; readonly reason: 'initial' | 'resume' | 'change' }
   'request/context': RequestContext
+  /** The fingerprint of a request that is about to leave, if its adapter gives one. */
+  'request/body': StepPosition & BodyFingerprint
   'assistant/chunk': StepPosition & { readonly chunk: Chunk }
   'assistant/message': StepPosition & { readonly message: Message; readonly usage?: Usage; readonly interrupted?: true }
   'tool/call': StepPosition & { readonly callId: string; readonly name: string; readonly arguments: string }
@@ -61,6 +63,12 @@ export interface SessionEvents {
   'agent/inbox/spliced': Splice & { readonly target: InboxTarget; readonly outcome?: 'canceled' }
   /** Replaces a range of `deriveMessages()`, as compaction does. The events behind that range stay in the log. */
   'history/spliced': Splice
+  /** Something that a plugin wants the person to know, such as why it stops the turn. The model doesn't see it. */
+  'plugin/notice': { readonly plugin: string; readonly text: string; readonly stopsTurn?: true }
+  /** A rewind took back `turn` and all after it or, with no `turn`, the rewind before. `history/spliced` follows. */
+  'session/rewound': { readonly turn?: number; readonly snapshot?: string }
+  /** Here the log was damaged, at `line` of the `original` that is kept beside it. */
+  'session/repaired': { readonly line: number; readonly problem: string; readonly original: string }
 }
 
 export type SessionEvent<Type extends keyof SessionEvents = keyof SessionEvents> = {
@@ -73,3 +81,8 @@ export type SessionEvent<Type extends keyof SessionEvents = keyof SessionEvents>
     readonly data: SessionEvents[T]
   }
 }[Type]
+
+/** An event before the log has given it a place and a time. */
+export type Draft = {
+  [T in keyof SessionEvents]: { readonly type: T; readonly data: SessionEvents[T] }
+}[keyof SessionEvents]

@@ -11,6 +11,10 @@ export class History {
   private readonly latestByPlugin = new Map<string, Message>()
   private snapshot: readonly Message[] | undefined
 
+  get length(): number {
+    return this.messages.length + this.unanswered.size
+  }
+
   add(message: Message): void {
     if (message.content.length === 0) return
     const result = toolResultOf(message)

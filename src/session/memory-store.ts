@@ -1,6 +1,6 @@
 import { ReinsError } from '../kernel/errors.ts'
 import type { SessionEvent } from './events.ts'
-import type { SessionHeader, SessionStore, SessionWriter } from './store.ts'
+import type { OpenedLog, Replayer, SessionHeader, SessionStore, SessionWriter } from './store.ts'
 
 interface Log {
   readonly header: SessionHeader
@@ -20,11 +20,11 @@ export class MemoryStore implements SessionStore {
     return this.writerFor(log)
   }
 
-  async open(...[id, replay]: Parameters<SessionStore['open']>): ReturnType<SessionStore['open']> {
+  async open(id: string, replayer: Replayer): Promise<OpenedLog> {
     const log = this.logs.get(id)
     if (!log) throw new ReinsError('SESSION_NOT_FOUND', `there is no session ${id}`)
     if (log.isOpen) throw new ReinsError('SESSION_IN_USE', `session ${id} is already open`)
-    for (const event of log.events) replay(event)
+    for (const event of log.events) replayer.take(event)
     return { header: log.header, writer: this.writerFor(log) }
   }
 

@@ -1,7 +1,6 @@
 import { type Message, toBlocks, toolCallsOf, toolResultMessage, toolResultOf } from '../llm/message.ts'
 import { Reply } from '../llm/reply.ts'
-import type { InboxTarget, SessionEvent, StepPosition } from './events.ts'
-import type { Session } from './session.ts'
+import type { Draft, InboxTarget, SessionEvent, StepPosition } from './events.ts'
 import type { SessionState } from './state.ts'
 
 const EXPLANATIONS = {
@@ -10,27 +9,24 @@ const EXPLANATIONS = {
     'The agent was stopped during this call. It may have had all, some or none of its effects: check before you repeat it.',
 }
 
-/** Follows a replay to learn what a crash left open, then closes it. A crash during the repair is repaired alike. */
+/** Follows a log to learn what is open at its end, and says how to close that. A crash meanwhile is repaired alike. */
 export class Recovery {
-  private turn: number | undefined
-  private step: StepPosition | undefined
-  private reply: Reply | undefined
+  step: StepPosition | undefined
+  /** What has streamed of a reply that is not yet a message. */
+  reply: Reply | undefined
   /** Input that left the inbox and has not reached history. */
-  private readonly claimed = new Map<string, { target: InboxTarget; message: Message }>()
-  private readonly unanswered = new Map<string, keyof typeof EXPLANATIONS>()
+  readonly claimed = new Map<string, { target: InboxTarget; message: Message }>()
+  /** In the model's order. */
+  readonly unanswered = new Map<string, keyof typeof EXPLANATIONS>()
 
   /** Takes each event before `state` does. */
   observe(event: SessionEvent, state: SessionState): void {
     switch (event.type) {
-      case 'turn/start':
-      case 'turn/end':
-        this.turn = event.type === 'turn/start' ? event.data.turn : undefined
-        this.claimed.clear()
-        break
       case 'step/start':
         this.step = event.data
         break
       case 'step/end':
+      case 'turn/end':
         this.step = this.reply = undefined
         this.claimed.clear()
         this.unanswered.clear()
@@ -45,12 +41,17 @@ export class Recovery {
       case 'user/message':
         this.claimed.delete(event.data.id)
         break
-      case 'assistant/chunk':
-        // The request has left, so whatever is still missing was dropped on purpose, in agent/pre-step.
+      case 'request/body':
+      case 'assistant/chunk': {
+        // The request is made, so whatever is still missing was dropped on purpose, in agent/pre-step.
         this.claimed.clear()
-        if (state.requestHeader) (this.reply ??= new Reply(state.requestHeader.config)).push(event.data.chunk)
-        if (this.reply && 'failure' in this.reply.finish) this.reply = undefined
+        const config = state.marks.requestHeader?.config
+        if (event.type === 'request/body' || !config) break
+        this.reply ??= new Reply(config)
+        this.reply.push(event.data.chunk)
+        if (this.reply.finish.kind === 'error') this.reply = undefined
         break
+      }
       case 'assistant/message':
         this.reply = undefined
         this.claimed.clear()
@@ -66,22 +67,33 @@ export class Recovery {
     }
   }
 
-  repair(session: Session): void {
-    if (this.turn === undefined) return
-    for (const { target, message } of [...this.claimed.values()].toReversed()) {
-      session.append('agent/inbox/spliced', { target, start: 0, inserted: [message] })
-    }
-    if (this.step) this.closeStep(session, this.step)
-    session.append('turn/end', { turn: this.turn, reason: { kind: 'interrupted' } })
+  /** The events that close an open turn as interrupted, and put its unused input back. */
+  closeTurn({ marks }: SessionState): Draft[] {
+    if (!marks.isTurnOpen) return []
+    const requeued = [...this.claimed.values()].toReversed().map(({ target, message }): Draft => ({
+      type: 'agent/inbox/spliced',
+      data: { target, start: 0, inserted: [message] },
+    }))
+    return [
+      ...requeued,
+      ...this.closeStep(),
+      { type: 'turn/end', data: { turn: marks.lastTurn, reason: { kind: 'interrupted' } } },
+    ]
   }
 
-  private closeStep(session: Session, position: StepPosition): void {
-    const partial = this.reply?.partialMessage()
-    if (partial) session.append('assistant/message', { ...position, message: partial, interrupted: true })
-    for (const [toolCallId, code] of this.unanswered) {
-      const message = toolResultMessage({ toolCallId, content: toBlocks(EXPLANATIONS[code]), isError: true })
-      session.append('tool/result', { ...position, message, error: { name: 'ReinsError', code } })
-    }
-    session.append('step/end', position)
+  closeStep(): Draft[] {
+    const { step } = this
+    if (!step) return []
+    const message = this.reply?.partialMessage()
+    const partial: Draft[] = message
+      ? [{ type: 'assistant/message', data: { ...step, message, interrupted: true } }]
+      : []
+    const results = Array.from(this.unanswered, ([callId, code]) => missingResult(step, callId, code))
+    return [...partial, ...results, { type: 'step/end', data: step }]
   }
+}
+
+export function missingResult(step: StepPosition, toolCallId: string, code: keyof typeof EXPLANATIONS): Draft {
+  const message = toolResultMessage({ toolCallId, content: toBlocks(EXPLANATIONS[code]), isError: true })
+  return { type: 'tool/result', data: { ...step, message, error: { name: 'ReinsError', code } } }
 }

@@ -2,12 +2,11 @@ import { randomBytes } from 'node:crypto'
 import { realpathSync } from 'node:fs'
 import { type Context, Service } from '@deepseek-ai/cordis'
 import { eventsOf } from '../kernel/scope.ts'
-import { type Awaitable, deepFreeze, type Undo } from '../kernel/values.ts'
+import { type Awaitable, type Undo } from '../kernel/values.ts'
 import type { SessionEvent } from './events.ts'
 import { MemoryStore } from './memory-store.ts'
-import { Recovery } from './recovery.ts'
+import { Replay } from './replay.ts'
 import { Session } from './session.ts'
-import { assertApplicable } from './shapes.ts'
 import { SessionState } from './state.ts'
 import type { SessionStore } from './store.ts'
 
@@ -22,6 +21,9 @@ declare module '@deepseek-ai/cordis' {
     'session/flush'(session: Session): Awaitable<void>
   }
 }
+
+/** Short enough to type, and random from its first digit, so that a few digits pick it out. */
+export const newSessionId = (): string => randomBytes(6).toString('hex')
 
 /** `ctx.sessions`: opens logs in the current store. */
 export class SessionService extends Service {
@@ -51,22 +53,17 @@ export class SessionService extends Service {
   }
 
   /** @internal */
-  async create(id: string = randomBytes(6).toString('hex'), cwd = '.'): Promise<Session> {
+  async create(id: string = newSessionId(), cwd = '.'): Promise<Session> {
     const header = { id, createdAt: Date.now(), cwd: realpathSync(cwd) }
     return new Session(header, new SessionState(), await this.store.create(header), eventsOf(this.ctx))
   }
 
   /** @internal Reopens a log, and closes the turn that a crash may have left open. */
   async open(id: string): Promise<Session> {
-    const state = new SessionState()
-    const recovery = new Recovery()
-    const { header, writer } = await this.store.open(id, (event) => {
-      assertApplicable(event, state)
-      recovery.observe(deepFreeze(event), state)
-      state.apply(event)
-    })
-    const session = new Session(header, state, writer, eventsOf(this.ctx))
-    recovery.repair(session)
+    const replay = new Replay()
+    const { header, writer } = await this.store.open(id, replay)
+    const session = new Session(header, replay.state, writer, eventsOf(this.ctx))
+    for (const { type, data } of replay.recovery.closeTurn(replay.state)) session.append(type, data)
     return session
   }
 }

@@ -30,17 +30,17 @@ export class Session {
 
   /** The number of the last turn that started, or 0. */
   get lastTurn(): number {
-    return this.state.lastTurn
+    return this.state.marks.lastTurn
   }
 
   /** The last one logged. With `deriveMessages()` it makes up a request. */
   get requestHeader(): RequestHeader | undefined {
-    return this.state.requestHeader
+    return this.state.marks.requestHeader
   }
 
   /** The last one logged. */
   get requestContext(): RequestContext | undefined {
-    return this.state.requestContext
+    return this.state.marks.requestContext
   }
 
   /** The history that a model sees, with every tool call paired with a result. */
@@ -53,6 +53,11 @@ export class Session {
     return this.state.history.latestFrom(plugin)
   }
 
+  /** @internal Whether the last turn that took a step ended in any way but `completed`. */
+  get isUnfinished(): boolean {
+    return this.state.marks.isUnfinished
+  }
+
   /** @internal */
   queue(target: InboxTarget): Queue {
     return this.state.queues[target]
@@ -61,10 +66,11 @@ export class Session {
   /** Logs an event, freezing its data, and publishes it as `session/event`. */
   append<Type extends keyof SessionEvents>(type: Type, data: SessionEvents[Type]): void {
     if (this.closing) throw new ReinsError('SESSION_CLOSED', `session ${this.id} is closed`)
-    const event = deepFreeze({ type, seq: this.state.nextSeq, time: Date.now(), data }) as SessionEvent
+    const event = deepFreeze({ type, seq: this.state.marks.nextSeq, time: Date.now(), data }) as SessionEvent
     assertApplicable(event, this.state)
     this.writer.append(event)
     this.state.apply(event)
+    if (type === 'step/end' || type === 'turn/end') this.checkpoint()
     this.events.emit('session/event', this, event)
   }
 
@@ -76,10 +82,15 @@ export class Session {
 
   /** @internal */
   close(): Promise<void> {
+    if (!this.closing && !this.state.marks.isTurnOpen) this.checkpoint()
     // Listeners get their last flush, but one that hangs must not keep the session locked.
     this.closing ??= withinGrace(this.events.serial('session/flush', this), AbortSignal.abort()).finally(() =>
       this.writer.close(),
     )
     return this.closing
+  }
+
+  private checkpoint(): void {
+    if (this.state.isWorthSaving) this.writer.checkpoint?.(this.state.save())
   }
 }

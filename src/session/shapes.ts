@@ -27,7 +27,7 @@ export function assertApplicable(event: SessionEvent, state: SessionState): void
         'a name and arguments',
       )
     case 'history/spliced':
-      return assertSplice(event.data, state.history.list().length, 'history')
+      return assertSplice(event.data, state.history.length, 'history')
     case 'agent/inbox/spliced':
       demand(Object.hasOwn(state.queues, event.data.target), 'the target "next-turn" or "next-step"')
       return assertSplice(event.data, state.queues[event.data.target].length, 'queue')

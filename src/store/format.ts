@@ -4,9 +4,10 @@ import type { SessionEvent } from '../session/events.ts'
 import type { SessionHeader } from '../session/store.ts'
 
 export const FORMAT_VERSION = 1
+const HEADER_START = '{"type":"session"'
 
-export function headerLine({ id, createdAt, cwd }: SessionHeader): string {
-  return `${JSON.stringify({ type: 'session', version: FORMAT_VERSION, id, createdAt, cwd })}\n`
+export function headerLine({ id, createdAt, cwd, parent }: SessionHeader): string {
+  return `${JSON.stringify({ type: 'session', version: FORMAT_VERSION, id, createdAt, cwd, parent })}\n`
 }
 
 export function eventLine(event: SessionEvent): string {
@@ -17,10 +18,16 @@ export function damage(path: string, line: number, cause: string): ReinsError {
   return new ReinsError('SESSION_DAMAGED', `${path} is damaged at line ${line}: ${cause}`)
 }
 
-export function parseHeader(text: string, path: string, line: number): SessionHeader {
+/** Whether a crash could have left this of a header. */
+export function isTornHeader(text: string): boolean {
+  return HEADER_START.startsWith(text.slice(0, HEADER_START.length))
+}
+
+/** The header on a line, or what is wrong with the line. It throws for a newer format, which is no damage. */
+export function parseHeader(text: string, path: string): SessionHeader | string {
   const header = tryParseJson(text)
-  if (!isRecord(header) || header.type !== 'session') throw damage(path, line, 'it is not a session header')
-  const { version, id, createdAt, cwd } = header
+  if (!isRecord(header) || header.type !== 'session') return 'it is not a session header'
+  const { version, id, createdAt, cwd, parent } = header
   if (typeof version === 'number' && version > FORMAT_VERSION) {
     const message = `${path} has format version ${version}, and this reins reads up to version ${FORMAT_VERSION}`
     throw new ReinsError('SESSION_TOO_NEW', message)
@@ -31,9 +38,14 @@ export function parseHeader(text: string, path: string, line: number): SessionHe
     typeof createdAt !== 'number' ||
     typeof cwd !== 'string'
   ) {
-    throw damage(path, line, 'the header lacks its version, id, createdAt or cwd')
+    return 'the header lacks its version, id, createdAt or cwd'
   }
-  return { id, createdAt, cwd }
+  return {
+    id,
+    createdAt,
+    cwd,
+    ...(isRecord(parent) && { parent: { id: String(parent.id), turn: Number(parent.turn) } }),
+  }
 }
 
 /** The event on a line, or what is wrong with the line. */

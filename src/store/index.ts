@@ -1,17 +1,13 @@
-import { homedir } from 'node:os'
-import { join, resolve } from 'node:path'
+import { resolve } from 'node:path'
 import type { Context } from '@deepseek-ai/cordis'
+import { defaultHome } from '../kernel/home.ts'
 import { JsonlStore } from './jsonl-store.ts'
-
-export function defaultHome(): string {
-  return resolve(process.env.REINS_HOME || join(homedir(), '.reins'))
-}
 
 /** Keeps sessions on disk, in `sessions/` of `home`. That is `REINS_HOME` by default, or else `~/.reins`. */
 export const jsonlStore = {
   name: 'jsonlStore',
   inject: ['sessions'],
   apply(ctx: Context, { home = defaultHome() }: { readonly home?: string } = {}): void {
-    ctx.sessions.useStore(new JsonlStore(resolve(home, 'sessions')))
+    ctx.sessions.useStore(new JsonlStore(resolve(home)))
   },
 }

@@ -1,50 +1,48 @@
-import { type FileHandle, mkdir, open } from 'node:fs/promises'
-import { constants } from 'node:fs'
-import { createRequire } from 'node:module'
+import { realpathSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { messageOf, ReinsError } from '../kernel/errors.ts'
-import type { SessionHeader, SessionStore, SessionWriter } from '../session/store.ts'
-import { headerLine } from './format.ts'
+import type { OpenedLog, Replayer, SessionHeader, SessionStore, SessionWriter } from '../session/store.ts'
+import { type Checkpoint, loadCheckpoint } from './checkpoint.ts'
+import { publishLog } from './draft.ts'
+import { damage, headerLine } from './format.ts'
+import { type HeldLog, hold } from './holder.ts'
 import { Layout } from './layout.ts'
-import { replayLog } from './replay.ts'
+import { LogReader } from './reader.ts'
 import { JsonlWriter } from './writer.ts'
 
-/** Keeps each session as one file of JSON lines under `root`. */
+/** Keeps each session as one file of JSON lines. */
 export class JsonlStore implements SessionStore {
   private readonly layout: Layout
 
-  constructor(root: string) {
-    this.layout = new Layout(root)
+  constructor(home: string) {
+    this.layout = new Layout(home)
   }
 
   async create(header: SessionHeader): Promise<SessionWriter> {
-    const path = this.layout.pathFor(header.id, header.cwd)
-    if (this.layout.find(header.id)) throw new ReinsError('SESSION_EXISTS', `session ${header.id} already exists`)
-    let file: FileHandle | undefined
-    try {
-      await mkdir(dirname(path), { recursive: true, mode: 0o700 })
-      file = await open(path, 'ax', 0o600)
-      lock(file, header.id)
-      await file.appendFile(headerLine(header))
-      return new JsonlWriter(file, path)
-    } catch (error) {
-      await file?.close()
-      throw new ReinsError('STORAGE', `cannot create a session log (${messageOf(error)})`)
-    }
+    const log = await publishLog(this.layout.pathFor(header.id, header.cwd), async (write) => {
+      if (this.layout.find(header.id)) throw new ReinsError('SESSION_EXISTS', `session ${header.id} already exists`)
+      await write(headerLine(header))
+    })
+    return new JsonlWriter(log, header)
   }
 
-  async open(...[id, replay]: Parameters<SessionStore['open']>): ReturnType<SessionStore['open']> {
+  async open(id: string, replayer: Replayer): Promise<OpenedLog> {
     const path = this.layout.find(id)
     if (!path) throw new ReinsError('SESSION_NOT_FOUND', `there is no session "${id}"`)
-    const file = await open(path, constants.O_RDWR | constants.O_APPEND)
+    const log = await hold(path)
     try {
-      lock(file, id)
-      const { header, end, lacksNewline } = await replayLog(file, path, replay)
-      if (end < (await file.stat()).size) await file.truncate(end)
-      if (lacksNewline) await file.appendFile('\n')
-      return { header, writer: new JsonlWriter(file, path) }
+      const checkpoint = loadCheckpoint(log)
+      // If anything is amiss after a checkpoint, only a full replay can tell whether and where the log is damaged.
+      const fromCheckpoint = checkpoint && (await replay(log, replayer, checkpoint).catch(() => undefined))
+      const reader = fromCheckpoint ?? (await replay(log, replayer))
+      // The file's name is the id, so a copy under another name is another session.
+      const header = { ...(reader.header ?? this.headerForEmptyLog(path, id)), id }
+      if (reader.offset < (await log.file.stat()).size) await log.file.truncate(reader.offset)
+      if (reader.lacksNewline) await log.file.appendFile('\n')
+      if (!reader.header) await log.file.appendFile(headerLine(header))
+      return { header, writer: new JsonlWriter(log, header) }
     } catch (error) {
-      await file.close()
+      await log.release()
       throw error
     }
   }
@@ -52,9 +50,28 @@ export class JsonlStore implements SessionStore {
   async newest(cwd: string): Promise<string | undefined> {
     return this.layout.newest(cwd)
   }
+
+  /** A log that was cut within its header holds nothing, and its folder's name can only confirm a workspace. */
+  private headerForEmptyLog(path: string, id: string): SessionHeader {
+    const cwd = realpathSync('.')
+    if (this.layout.folderFor(cwd) !== dirname(path)) throw damage(path, 1, 'it ends within its header')
+    return { id, createdAt: Date.now(), cwd }
+  }
 }
 
-function lock(file: FileHandle, id: string): void {
-  const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as typeof import('fs-native-extensions')
-  if (!tryLock(file.fd)) throw new ReinsError('SESSION_IN_USE', `session ${id} is in use by another process`)
+async function replay({ file, path }: HeldLog, replayer: Replayer, checkpoint?: Checkpoint): Promise<LogReader> {
+  const reader = new LogReader(file, path)
+  replayer.start(checkpoint?.state)
+  if (checkpoint) reader.skipTo(checkpoint.offset, checkpoint.state.nextSeq, checkpoint.header)
+  for await (const lines of reader.read()) {
+    for (const { number, event, problem } of lines) {
+      if (problem !== undefined) throw damage(path, number, problem)
+      try {
+        if (event) replayer.take(event)
+      } catch (error) {
+        throw damage(path, number, `its ${event?.type} event is malformed (${messageOf(error)})`)
+      }
+    }
+  }
+  return reader
 }

@@ -1,24 +1,46 @@
-import { createHash } from 'node:crypto'
-import { existsSync, readdirSync, statSync } from 'node:fs'
+import { existsSync, statSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { ReinsError } from '../kernel/errors.ts'
+import { namesIn } from '../kernel/files.ts'
+import { sessionsRoot, workspaceName } from '../kernel/home.ts'
 
-const LOG_SUFFIX = '.jsonl'
+export const LOG_SUFFIX = '.jsonl'
 const LEGAL_ID = /^\w[\w-]{0,127}$/
+const MAX_CANDIDATES_SHOWN = 5
 
-const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : [])
+export const idOf = (logPath: string): string => basename(logPath, LOG_SUFFIX)
+
+/** A file that lives beside a log, and goes with it. */
+export function sidecarOf(logPath: string, kind: 'holder' | 'checkpoint' | 'draft' | `damaged-${number}`): string {
+  return `${logPath.slice(0, -LOG_SUFFIX.length)}.${kind}`
+}
 
 /** Where logs live: one folder a workspace, so that finding a workspace's newest session reads no log. */
 export class Layout {
   private readonly root: string
 
-  constructor(root: string) {
-    this.root = root
+  constructor(home: string) {
+    this.root = sessionsRoot(home)
   }
 
   folderFor(cwd: string): string {
-    const label = basename(cwd).replaceAll(/\W+/g, '-').replace(/^-/, '').slice(0, 40)
-    return join(this.root, `${label || 'folder'}-${createHash('sha256').update(cwd).digest('hex').slice(0, 12)}`)
+    return join(this.root, workspaceName(cwd))
+  }
+
+  /** The folder of one workspace, or those of all. */
+  folders(cwd?: string): string[] {
+    if (cwd !== undefined) return [this.folderFor(cwd)]
+    return namesIn(this.root)
+      .filter((name) => /-[\da-f]{12}$/.test(name))
+      .map((name) => join(this.root, name))
+  }
+
+  logs(cwd?: string): string[] {
+    return this.folders(cwd).flatMap((folder) =>
+      namesIn(folder)
+        .filter((name) => name.endsWith(LOG_SUFFIX))
+        .map((name) => `${folder}/${name}`),
+    )
   }
 
   pathFor(id: string, cwd: string): string {
@@ -30,16 +52,25 @@ export class Layout {
 
   find(id: string): string | undefined {
     if (!LEGAL_ID.test(id)) return undefined
-    return namesIn(this.root)
-      .map((folder) => join(this.root, folder, id + LOG_SUFFIX))
+    return this.folders()
+      .map((folder) => join(folder, id + LOG_SUFFIX))
       .find((path) => existsSync(path))
   }
 
+  /** The log of the session with this id, or else of the only one whose id starts so. */
+  resolve(prefix: string): string {
+    const exact = this.find(prefix)
+    if (exact) return exact
+    const [path, ...others] = prefix === '' ? [] : this.logs().filter((log) => idOf(log).startsWith(prefix))
+    if (!path) throw new ReinsError('SESSION_NOT_FOUND', `there is no session "${prefix}"`)
+    if (others.length === 0) return path
+    const some = [path, ...others].slice(0, MAX_CANDIDATES_SHOWN).map(idOf).join(', ')
+    throw new ReinsError('SESSION_AMBIGUOUS', `${others.length + 1} sessions start with "${prefix}", such as ${some}`)
+  }
+
   newest(cwd: string): string | undefined {
-    const folder = this.folderFor(cwd)
-    const logs = namesIn(folder)
-      .filter((name) => name.endsWith(LOG_SUFFIX))
-      .map((name) => ({ id: basename(name, LOG_SUFFIX), time: statSync(join(folder, name)).mtimeMs }))
-    return logs.toSorted((a, b) => b.time - a.time)[0]?.id
+    const logs = this.logs(cwd).map((path) => ({ path, time: statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
+    const [newest] = logs.toSorted((a, b) => b.time - a.time)
+    return newest && idOf(newest.path)
   }
 }

@@ -1,35 +1,41 @@
 import { writeSync } from 'node:fs'
-import type { FileHandle } from 'node:fs/promises'
 import { messageOf, ReinsError } from '../kernel/errors.ts'
 import type { SessionEvent } from '../session/events.ts'
-import type { SessionWriter } from '../session/store.ts'
+import type { SavedState } from '../session/state.ts'
+import type { SessionHeader, SessionWriter } from '../session/store.ts'
+import { saveCheckpoint } from './checkpoint.ts'
 import { eventLine } from './format.ts'
+import type { HeldLog } from './holder.ts'
 
 /** Appends to a locked log. The events of one tick share a write, and the flushes of one moment share a sync. */
 export class JsonlWriter implements SessionWriter {
-  private readonly file: FileHandle
-  private readonly path: string
+  private readonly log: HeldLog
+  private readonly header: SessionHeader
   private lines = ''
   /** What a failed write left over. It goes first next time, so a disk that was full for a while loses nothing. */
   private readonly unwritten: Buffer[] = []
   private written = 0
-  private synced = 0
+  /** Starts behind, since a holder that crashed may have left bytes that are not yet synced. */
+  private synced = -1
   private syncing: Promise<void> | undefined
   private scheduled: NodeJS.Immediate | undefined
 
-  constructor(file: FileHandle, path: string) {
-    this.file = file
-    this.path = path
+  constructor(log: HeldLog, header: SessionHeader) {
+    this.log = log
+    this.header = header
   }
 
   append(event: SessionEvent): void {
     this.lines += eventLine(event)
-    this.scheduled ??= setImmediate(() => {
-      try {
-        this.write()
-      } catch {
-        // The next flush tries again, and has a caller to tell.
-      }
+    // Whoever sees input accepted may count on it, so it is in the file before anyone is told.
+    if (event.type === 'agent/inbox/spliced' && event.data.inserted.length > 0) this.quietly(() => this.write())
+    else this.scheduled ??= setImmediate(() => this.quietly(() => this.write()))
+  }
+
+  checkpoint(state: SavedState): void {
+    this.quietly(() => {
+      this.write()
+      saveCheckpoint(this.log, this.header, state)
     })
   }
 
@@ -39,14 +45,22 @@ export class JsonlWriter implements SessionWriter {
       const target = this.written
       while (this.synced < target) await (this.syncing ??= this.sync())
     } catch (error) {
-      throw new ReinsError('STORAGE', `cannot write the session log ${this.path} (${messageOf(error)})`, {
+      throw new ReinsError('STORAGE', `cannot write the session log ${this.log.path} (${messageOf(error)})`, {
         cause: error,
       })
     }
   }
 
   close(): Promise<void> {
-    return this.flush().finally(() => this.file.close())
+    return this.flush().finally(this.log.release)
+  }
+
+  private quietly(work: () => void): void {
+    try {
+      work()
+    } catch {
+      // The next flush tries again, and has a caller to tell.
+    }
   }
 
   private write(): void {
@@ -55,7 +69,7 @@ export class JsonlWriter implements SessionWriter {
     if (this.lines !== '') this.unwritten.push(Buffer.from(this.lines))
     this.lines = ''
     for (let bytes = this.unwritten[0]; bytes; bytes = this.unwritten[0]) {
-      const length = writeSync(this.file.fd, bytes)
+      const length = writeSync(this.log.file.fd, bytes)
       this.written += length
       if (length === bytes.length) this.unwritten.shift()
       else this.unwritten[0] = bytes.subarray(length)
@@ -65,7 +79,7 @@ export class JsonlWriter implements SessionWriter {
   /** A sync that fails stays failed: the kernel may have dropped the pages, and a second try would falsely succeed. */
   private async sync(): Promise<void> {
     const target = this.written
-    await this.file.datasync()
+    await this.log.file.datasync()
     this.synced = target
     this.syncing = undefined
   }

@@ -31,7 +31,7 @@ export class ToolRun {
   private readonly site: CallSite
   private readonly visibleTools: () => ReadonlyMap<string, RegisteredTool>
   private readonly events: Dispatcher
-  private readonly exec: Omit<ToolExecution, 'arguments'> & { arguments: unknown }
+  private readonly exec: { -readonly [Key in keyof ToolExecution]: ToolExecution[Key] }
   private resolved: { registered: RegisteredTool; checked: Awaitable<Checked> } | undefined
   private result: ToolResult | undefined
   private needsReview = true
@@ -44,7 +44,15 @@ export class ToolRun {
     this.events = eventsOf(site.agent.ctx)
     const { agent, signal } = site
     const concludeTurn = (): void => void (this.concludes = true)
-    this.exec = { callId: call.id, name: call.name, arguments: undefined, agent, signal, concludeTurn }
+    this.exec = {
+      callId: call.id,
+      name: call.name,
+      arguments: undefined,
+      isReadOnly: false,
+      agent,
+      signal,
+      concludeTurn,
+    }
   }
 
   /** Whether the call has a result that waits for `commit`. */
@@ -77,7 +85,7 @@ export class ToolRun {
       return this.settleUnreviewed(isCancellation(error, signal) ? cancelledBeforeStart() : errorResult(error))
     }
     if (this.result) return
-    if (!signal.aborted && !this.declares('isReadOnly', this.exec.arguments)) {
+    if (!signal.aborted && !this.exec.isReadOnly) {
       await withinGrace(agent.session.flush(), signal)
     }
     if (signal.aborted) this.result = cancelledBeforeStart()
@@ -134,6 +142,7 @@ export class ToolRun {
       return refusal('INVALID_ARGUMENTS', `the arguments for ${this.call.name} are invalid: ${checked.problem}`)
     }
     this.exec.arguments = checked?.value
+    this.exec.isReadOnly = !checked || this.declares('isReadOnly', checked.value)
     const decision = await this.events.waterfall('tools/pre-execute', this.exec, async () => ({ kind: 'allow' }))
     if (decision.kind === 'allow') return undefined
     const reason = decision.kind === 'deny' ? decision.reason : 'this call needs approval, and there is nobody to ask.'

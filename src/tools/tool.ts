@@ -39,6 +39,8 @@ export interface ToolExecution {
   readonly name: string
   /** Parsed and checked; undefined if they are invalid or the tool is unknown. */
   readonly arguments: unknown
+  /** Whether the tool declares this call free of side effects. */
+  readonly isReadOnly: boolean
   readonly agent: Agent
   readonly signal: AbortSignal
   /** Says that the model owes no answer to this step, if this call succeeds. */

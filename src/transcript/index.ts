@@ -1,15 +1,38 @@
 import { isRecord, tryParseJson } from '../kernel/values.ts'
 import { textOf, toolCallsOf, toolResultOf } from '../llm/message.ts'
-import type { SessionEvent, TurnEndReason } from '../session/events.ts'
+import type { SessionEvent, StepPosition, TurnEndReason } from '../session/events.ts'
 
 /** One thing that a person sees. Its strings are raw: each front end makes them safe for its own medium. */
 export type Entry =
+  | { readonly kind: 'turn'; readonly turn: number; readonly time: number }
+  | ({ readonly kind: 'step' } & StepPosition)
   | { readonly kind: 'input'; readonly text: string; readonly plugin?: string }
   | { readonly kind: 'streaming'; readonly of: 'text' | 'reasoning' | 'call'; readonly text: string }
-  | { readonly kind: 'reply'; readonly text: string; readonly hasCalls: boolean; readonly isInterrupted: boolean }
-  | { readonly kind: 'call'; readonly callId: string; readonly name: string; readonly subject: string }
+  | ({
+      readonly kind: 'reply'
+      readonly text: string
+      readonly reasoning: string
+      readonly hasCalls: boolean
+      readonly isInterrupted: boolean
+    } & StepPosition)
+  | {
+      readonly kind: 'call'
+      readonly callId: string
+      readonly name: string
+      readonly subject: string
+      readonly arguments: string
+    }
   | { readonly kind: 'result'; readonly callId: string; readonly text: string; readonly isError: boolean }
-  | { readonly kind: 'ending'; readonly turn: number; readonly reason: TurnEndReason }
+  | { readonly kind: 'notice'; readonly text: string; readonly stopsTurn?: boolean }
+  | { readonly kind: 'ending'; readonly reason: TurnEndReason; readonly summary: string }
+
+const ENDINGS = {
+  completed: 'it ran to its end',
+  blocked: 'a plugin stopped it',
+  'max-tokens': "a reply was cut off at the model's token limit",
+  interrupted: 'its process died',
+  aborted: 'it was cancelled',
+}
 
 /** The arguments that say most about a call, best first. */
 const SUBJECT_KEYS = ['command', 'file_path', 'pattern']
@@ -23,6 +46,10 @@ function subjectOf(raw: string): string {
 /** What an event adds to the transcript, if anything. */
 export function entryOf(event: SessionEvent): Entry | undefined {
   switch (event.type) {
+    case 'turn/start':
+      return { kind: 'turn', turn: event.data.turn, time: event.time }
+    case 'step/start':
+      return { kind: 'step', ...event.data }
     case 'user/message': {
       const { content, source } = event.data
       return { kind: 'input', text: textOf(content), ...(source.kind === 'plugin' && { plugin: source.plugin }) }
@@ -34,13 +61,21 @@ export function entryOf(event: SessionEvent): Entry | undefined {
       return chunk.type === 'reasoning-delta' ? { kind: 'streaming', of: 'reasoning', text: chunk.text } : undefined
     }
     case 'assistant/message': {
-      const { message, interrupted = false } = event.data
+      const { turn, step, message, interrupted = false } = event.data
       const hasCalls = toolCallsOf(message).length > 0
-      return { kind: 'reply', text: textOf(message.content), hasCalls, isInterrupted: interrupted }
+      return {
+        kind: 'reply',
+        turn,
+        step,
+        text: textOf(message.content),
+        reasoning: textOf(message.content, 'reasoning'),
+        hasCalls,
+        isInterrupted: interrupted,
+      }
     }
     case 'tool/call': {
       const { callId, name, arguments: raw } = event.data
-      return { kind: 'call', callId, name, subject: subjectOf(raw) }
+      return { kind: 'call', callId, name, subject: subjectOf(raw), arguments: raw }
     }
     case 'tool/result': {
       const result = toolResultOf(event.data.message)
@@ -48,8 +83,25 @@ export function entryOf(event: SessionEvent): Entry | undefined {
         result && { kind: 'result', callId: result.toolCallId, text: textOf(result.content), isError: result.isError }
       )
     }
-    case 'turn/end':
-      return { kind: 'ending', ...event.data }
+    case 'turn/end': {
+      const { reason } = event.data
+      return {
+        kind: 'ending',
+        reason,
+        summary: reason.kind === 'error' ? reason.error.message.replace(/\.$/, '') : ENDINGS[reason.kind],
+      }
+    }
+    case 'plugin/notice':
+      return { kind: 'notice', text: event.data.text, stopsTurn: event.data.stopsTurn }
+    case 'session/rewound': {
+      const { turn } = event.data
+      return {
+        kind: 'notice',
+        text: turn ? `turn ${turn} and all after it were taken back` : 'the last rewind was undone',
+      }
+    }
+    case 'session/repaired':
+      return { kind: 'notice', text: `the log was damaged here, and repaired; the original is ${event.data.original}` }
     default:
       return undefined
   }

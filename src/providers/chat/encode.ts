@@ -1,18 +1,18 @@
 import { isRecord, tryParseJson } from '../../kernel/values.ts'
 import { type Block, type Message, textOf, type ToolCallBlock, toolCallsOf, toolResultOf } from '../../llm/message.ts'
-import type { CallConfig, ModelRequest, ToolSchema } from '../../llm/request.ts'
+import type { BodyFingerprint, CallConfig, ModelRequest, ToolSchema } from '../../llm/request.ts'
 import { EncodedHistory } from '../encoded-history.ts'
 
 /** Where servers that speak chat completions differ. */
 export interface ChatDialect {
+  /** Logs name it, so bodies in this format must come out the same for good. Any change needs a new name. */
+  readonly format: string
   /** Whether an assistant message without reasoning still carries `reasoning_content`, empty. */
   readonly alwaysReturnsReasoning: boolean
   effortFields(effort: string): Record<string, unknown>
 }
 
 export type RequestContent = Omit<ModelRequest, 'sessionId' | 'signal'>
-
-const CLOSING = Buffer.from(']}')
 
 /** Half of a surrogate pair is valid in JavaScript and in JSON, but servers answer it with a 400. */
 function stringify(value: unknown): string {
@@ -69,17 +69,30 @@ export class ChatEncoder {
     this.history = new EncodedHistory((message) => `,${stringify(encodeMessage(message, dialect))}`)
   }
 
-  /** The body, in parts. The messages come last, so that each body begins with all but two bytes of the one before. */
+  /** The body, in parts. */
   encode(request: RequestContent): Buffer[] {
-    const system = request.system ? stringify({ role: 'system', content: request.system }) : ''
-    const opening = `${stringify(this.settings(request)).slice(0, -1)}${this.tools(request.tools)},"messages":[${system}`
-    const history = this.history.bytesOf(request.messages)
-    return [Buffer.from(opening), system ? history : history.subarray(','.length), CLOSING]
+    const { opening, skip, closing } = this.frame(request)
+    return [Buffer.from(opening), this.history.bytesOf(request.messages).subarray(skip), Buffer.from(closing)]
   }
 
-  private settings({ model, maxTokens, reasoningEffort }: CallConfig): object {
+  fingerprint(request: RequestContent): BodyFingerprint {
+    const { opening, skip, closing } = this.frame(request)
+    return { format: this.dialect.format, ...this.history.hashOf(opening, request.messages, skip, closing) }
+  }
+
+  /** What goes around the history. `max_tokens` comes after it, so that a change of that leaves the start alone. */
+  private frame(request: RequestContent): { opening: string; skip: number; closing: string } {
+    const system = request.system ? stringify({ role: 'system', content: request.system }) : ''
+    return {
+      opening: `${stringify(this.settings(request)).slice(0, -1)}${this.tools(request.tools)},"messages":[${system}`,
+      skip: system ? 0 : ','.length,
+      closing: request.maxTokens === undefined ? ']}' : `],"max_tokens":${stringify(request.maxTokens)}}`,
+    }
+  }
+
+  private settings({ model, reasoningEffort }: CallConfig): object {
     const effort = reasoningEffort === undefined ? {} : this.dialect.effortFields(reasoningEffort)
-    return { model, stream: true, stream_options: { include_usage: true }, max_tokens: maxTokens, ...effort }
+    return { model, stream: true, stream_options: { include_usage: true }, ...effort }
   }
 
   private tools(tools: readonly ToolSchema[] | undefined): string {

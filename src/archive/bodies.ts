@@ -1,0 +1,62 @@
+import { ReinsError } from '../kernel/errors.ts'
+import type { BodyFingerprint } from '../llm/request.ts'
+import { DIALECTS } from '../providers/chat/dialects.ts'
+import { ChatEncoder, type RequestContent } from '../providers/chat/encode.ts'
+import type { StepPosition } from '../session/events.ts'
+import type { SessionState } from '../session/state.ts'
+import { replayLog } from './read.ts'
+
+export function requestAt({ marks, history }: SessionState): RequestContent | undefined {
+  if (!marks.requestHeader) return undefined
+  const { config, system, tools } = marks.requestHeader
+  return { ...config, system, tools, messages: history.list() }
+}
+
+/** Checks the requests of a log against their hashes. It keeps its encoders, so each costs only its new tail. */
+export class BodyChecker {
+  private readonly encoders = new Map(DIALECTS.map((dialect) => [dialect.format, new ChatEncoder(dialect)]))
+
+  /** The body that the log leads to, in parts, or why that is not the one that was sent. */
+  rebuild(request: RequestContent | undefined, logged: BodyFingerprint): Buffer[] | string {
+    const encoder = this.encoders.get(logged.format)
+    if (!encoder)
+      throw new ReinsError('SESSION_TOO_NEW', `this reins does not know the request format "${logged.format}"`)
+    if (!request) return 'no request/header comes before it'
+    const { sha256, bytes } = encoder.fingerprint(request)
+    return sha256 === logged.sha256 && bytes === logged.bytes
+      ? encoder.encode(request)
+      : 'the events before it do not rebuild the body that was sent'
+  }
+}
+
+export interface RebuiltRequest {
+  /** False if the provider logged no hash; `body` is then the request in reins's own terms. */
+  readonly isExact: boolean
+  readonly body: Buffer
+}
+
+/** The request of a step: its last attempt, unless `attempt` counts from 1. */
+export async function rebuildRequest(
+  path: string,
+  wanted: StepPosition & { attempt?: number },
+): Promise<RebuiltRequest> {
+  const name = [wanted.turn, wanted.step, wanted.attempt].filter(Boolean).join('.')
+  const attempts: [RequestContent | undefined, BodyFingerprint][] = []
+  let neutral: RequestContent | undefined
+  let last: StepPosition | undefined
+  await replayLog(path, (event, { state, recovery: { step } }) => {
+    last = step ?? last
+    if (step?.turn !== wanted.turn || step.step !== wanted.step) return undefined
+    if (event.type === 'request/body') attempts.push([requestAt(state), event.data])
+    if (event.type === 'assistant/chunk' || event.type === 'assistant/message') neutral ??= requestAt(state)
+    return event.type === 'step/end' && (neutral || attempts.length > 0) ? 'stop' : undefined
+  })
+  const attempt = attempts.at((wanted.attempt ?? 0) - 1)
+  const rebuilt = attempt && new BodyChecker().rebuild(...attempt)
+  if (typeof rebuilt === 'string')
+    throw new ReinsError('SESSION_DAMAGED', `request ${name} can't be rebuilt: ${rebuilt}`)
+  if (rebuilt) return { isExact: true, body: Buffer.concat(rebuilt) }
+  if (neutral && attempts.length === 0) return { isExact: false, body: Buffer.from(JSON.stringify(neutral)) }
+  const hint = last && attempts.length === 0 ? `; its last step is ${last.turn}.${last.step}` : ''
+  throw new ReinsError('USAGE', `this session made no request ${name}${hint}`)
+}

@@ -1,0 +1,22 @@
+import { existsSync, rmSync } from 'node:fs'
+import { basename, dirname, join } from 'node:path'
+import { namesIn } from '../kernel/files.ts'
+import { socketPath } from '../plugins/control/socket.ts'
+import { evict } from '../plugins/snapshots/prune.ts'
+import { hold } from '../store/holder.ts'
+import { idOf, LOG_SUFFIX } from '../store/layout.ts'
+
+/** Deletes a log and all that is kept beside it. A workspace's snapshots go with its last session: forks share them. */
+export async function deleteSession(home: string, path: string): Promise<void> {
+  const [folder, id] = [dirname(path), idOf(path)]
+  const log = await hold(path)
+  try {
+    const sidecars = namesIn(folder).filter((name) => name.startsWith(`${id}.`) && name !== basename(path))
+    for (const file of [...sidecars.map((name) => join(folder, name)), socketPath(home, id), path])
+      rmSync(file, { force: true })
+  } finally {
+    await log.release()
+  }
+  const vault = join(home, 'snapshots', basename(folder))
+  if (existsSync(vault) && !namesIn(folder).some((name) => name.endsWith(LOG_SUFFIX))) evict(vault)
+}

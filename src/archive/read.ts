@@ -1,0 +1,38 @@
+import { messageOf, ReinsError } from '../kernel/errors.ts'
+import { count } from '../kernel/text.ts'
+import type { SessionEvent } from '../session/events.ts'
+import { Replay } from '../session/replay.ts'
+import type { SessionHeader } from '../session/store.ts'
+import { damage } from '../store/format.ts'
+import { withReader } from '../store/reader.ts'
+
+/** Sees each event, and the session as it was just before it. Returning `stop` leaves the event out, and the rest. */
+export type Visitor = (event: SessionEvent, before: Replay, line: string) => 'stop' | undefined | void
+
+/** Replays a log without opening its session. It throws at the first damage. */
+export function replayLog(
+  path: string,
+  visit: Visitor = () => {},
+  afterBlock?: () => Promise<void>,
+): Promise<{ header: SessionHeader | undefined; replay: Replay }> {
+  return withReader(path, async (reader) => {
+    const replay = new Replay()
+    for await (const lines of reader.read()) {
+      for (const { number, text, event, problem } of lines) {
+        if (!event || problem) throw damage(path, number, problem ?? '')
+        try {
+          if (visit(event, replay, text) === 'stop') return { header: reader.header, replay }
+          replay.take(event)
+        } catch (error) {
+          throw damage(path, number, `its ${event.type} event is malformed (${messageOf(error)})`)
+        }
+      }
+      await afterBlock?.()
+    }
+    return { header: reader.header, replay }
+  })
+}
+
+export function noSuchTurn(turn: number, lastTurn: number): ReinsError {
+  return new ReinsError('USAGE', `this session has no turn ${turn}; it has had ${count(lastTurn, 'turn')}`)
+}

@@ -1,0 +1,40 @@
+import { setTimeout as delay } from 'node:timers/promises'
+import { messageOf } from '../kernel/errors.ts'
+import type { SessionEvent } from '../session/events.ts'
+import type { SessionHeader } from '../session/store.ts'
+import { damage } from '../store/format.ts'
+import { isHeld } from '../store/holder.ts'
+import { withReader } from '../store/reader.ts'
+
+export interface Watcher {
+  begin(header: SessionHeader): void
+  /** A throw counts as damage at the event's line. */
+  event(event: SessionEvent): void
+  damage(error: Error): void
+}
+
+const POLL_MS = 50
+
+/** Shows all that can be read of a log. With `follow`, it goes on for as long as a process holds the session. */
+export function watchLog(path: string, watcher: Watcher, { follow = false } = {}): Promise<void> {
+  return withReader(path, async (reader) => {
+    let hasBegun = false
+    for (let isLive = true; isLive;) {
+      // Asked before reading, so that the last read has all that the holder wrote.
+      isLive = follow && isHeld(path)
+      for await (const lines of reader.read()) {
+        if (reader.header && !hasBegun) watcher.begin(reader.header)
+        hasBegun ||= reader.header !== undefined
+        for (const { number, event, problem } of lines) {
+          if (problem !== undefined) watcher.damage(damage(path, number, problem))
+          try {
+            if (event) watcher.event(event)
+          } catch (error) {
+            watcher.damage(damage(path, number, `its ${event?.type} event is malformed (${messageOf(error)})`))
+          }
+        }
+      }
+      if (isLive) await delay(POLL_MS)
+    }
+  })
+}

@@ -1,0 +1,55 @@
+import { rebuildRequest } from '../../archive/bodies.ts'
+import { repairLog } from '../../archive/repair.ts'
+import { type Verdict, verifyLog } from '../../archive/verify.ts'
+import { ReinsError } from '../../kernel/errors.ts'
+import { count } from '../../kernel/text.ts'
+import { idOf } from '../../store/layout.ts'
+import { EXIT } from '../exit.ts'
+import { print, printJson, say } from '../output.ts'
+import { printable } from '../terminal.ts'
+import { type Flags, layout } from './place.ts'
+
+function printProblems(problems: Verdict['problems']): void {
+  for (const { line, problem } of problems) print(printable(`line ${line}: ${problem}`))
+}
+
+export async function request(prefix: string, position: string): Promise<number> {
+  const [turn, step, attempt] = /^[1-9]\d*(\.[1-9]\d*){1,2}$/.test(position) ? position.split('.').map(Number) : []
+  if (!turn || !step) throw new ReinsError('USAGE', `"${position}" is not of the form TURN.STEP, such as 1.2`)
+  const { body, isExact } = await rebuildRequest(layout.resolve(prefix), { turn, step, attempt })
+  if (!isExact) say("The log has no hash of this request, so this is what the log leads to, in reins's own terms.")
+  process.stdout.write(process.stdout.isTTY ? `${printable(body.toString())}\n` : body)
+  return EXIT.done
+}
+
+export async function verify(prefix: string, { json }: Flags): Promise<number> {
+  const path = layout.resolve(prefix)
+  const verdict = await verifyLog(path)
+  const { problems, events, turns, requests, isTurnOpen } = verdict
+  const isSound = problems.length === 0
+  if (json) printJson({ id: idOf(path), ok: isSound, ...verdict })
+  else if (isSound) {
+    const totals = `${count(events, 'event')} in ${count(turns, 'turn')}, and ${count(requests, 'request')} rebuilt to the byte`
+    print(`${idOf(path)} is sound: ${totals}.${isTurnOpen ? ' Its last turn is still open.' : ''}`)
+  } else {
+    printProblems(problems)
+    say(`${path} is damaged. Salvage it with: reins sessions repair ${idOf(path)}`)
+  }
+  return isSound ? EXIT.done : EXIT.failed
+}
+
+export async function repair(prefix: string, { json }: Flags): Promise<number> {
+  const path = layout.resolve(prefix)
+  const repaired = await repairLog(layout, path)
+  if (json) printJson({ id: idOf(path), repaired: repaired !== undefined, ...repaired })
+  else if (repaired) {
+    const { problems, dropped, added, unverifiable, original } = repaired
+    printProblems(problems)
+    print(
+      `Repaired ${idOf(path)}: ${count(dropped, 'line')} dropped, and ${count(added, 'event')} added to close the gaps.`,
+    )
+    if (unverifiable > 0) print(`${count(unverifiable, 'request')} can no longer be rebuilt exactly.`)
+    print(`The original is kept as ${original}`)
+  } else print(`${idOf(path)} is sound; there is nothing to repair.`)
+  return EXIT.done
+}

@@ -1,0 +1,135 @@
+import { type Command, Option } from 'commander'
+import { lazily, positiveInteger } from '../arguments.ts'
+
+const JSON_FLAG = ['--json', 'print JSON, one value a line'] as const
+const HERE_FLAG = ['--here', "only this folder's sessions"] as const
+const YES_FLAG = ['-y, --yes', "don't ask first"] as const
+
+export function addSessionCommands(program: Command): void {
+  const sessions = program.command('sessions').description('look inside sessions, fork them and rewind them')
+  const about = (name: string, description: string): Command =>
+    sessions.command(name).description(description).argument('<id>', "the session's id, or the start of it")
+
+  sessions
+    .command('list')
+    .description('list sessions, the newest first')
+    .option(...HERE_FLAG)
+    .option('-n, --limit <count>', 'at most this many', positiveInteger)
+    .option(...JSON_FLAG)
+    .action(
+      lazily(
+        () => import('./list.ts'),
+        ({ list }) => list,
+      ),
+    )
+
+  about('show', 'show what happened in a session')
+    .option('-f, --follow', 'keep watching until its run ends')
+    .option(...JSON_FLAG)
+    .action(
+      lazily(
+        () => import('./show.ts'),
+        ({ show }) => show,
+      ),
+    )
+
+  sessions
+    .command('search')
+    .description('find text in prompts, replies, tool calls and results')
+    .argument('<text...>', 'taken literally, in any case')
+    .option(...HERE_FLAG)
+    .option(...JSON_FLAG)
+    .action(
+      lazily(
+        () => import('./search.ts'),
+        ({ search }) => search,
+      ),
+    )
+
+  about('export', 'print a whole session as Markdown')
+    .option('--json', 'print its log instead')
+    .action(
+      lazily(
+        () => import('./show.ts'),
+        ({ exportSession }) => exportSession,
+      ),
+    )
+
+  about('inbox', 'list, edit or drop the input that waits for a session')
+    .argument('[text...]', 'the new text, for --edit')
+    .addOption(new Option('--edit <message>', 'replace this message').conflicts('drop'))
+    .option('--drop <message>', 'drop this message, or "all"')
+    .option(...JSON_FLAG)
+    .action(
+      lazily(
+        () => import('./inbox.ts'),
+        ({ inbox }) => inbox,
+      ),
+    )
+
+  about('fork', 'copy a conversation into a new session, and print its id')
+    .option('--at <turn>', 'the last turn to take along; by default, all', positiveInteger)
+    .option(...JSON_FLAG)
+    .action(
+      lazily(
+        () => import('./manage.ts'),
+        ({ fork }) => fork,
+      ),
+    )
+
+  about('rewind', 'take back a turn and all after it: the conversation and the files')
+    .argument('[turn]', 'the first turn to take back', positiveInteger)
+    .option('--undo', 'take back the last rewind instead')
+    .option('--dry-run', 'only show what would change')
+    .addOption(new Option('--keep-edits', 'leave alone the files that you have edited too').conflicts('force'))
+    .option('--force', 'revert those files as well; --undo brings them back')
+    .option('--no-files', 'take back the conversation only')
+    .option(...YES_FLAG)
+    .option(...JSON_FLAG)
+    .action(
+      lazily(
+        () => import('./rewind.ts'),
+        ({ rewindSession }) => rewindSession,
+      ),
+    )
+
+  about('request', 'print the exact body that a step sent to the model')
+    .argument('<turn.step>', 'such as 1.2; a third number picks an attempt other than the last')
+    .action(
+      lazily(
+        () => import('./check.ts'),
+        ({ request }) => request,
+      ),
+    )
+
+  about('verify', "check a log against the loop's rules and the hash of each request")
+    .option(...JSON_FLAG)
+    .action(
+      lazily(
+        () => import('./check.ts'),
+        ({ verify }) => verify,
+      ),
+    )
+
+  about('repair', 'salvage a damaged log, and keep the original')
+    .option(...JSON_FLAG)
+    .action(
+      lazily(
+        () => import('./check.ts'),
+        ({ repair }) => repair,
+      ),
+    )
+
+  sessions
+    .command('delete')
+    .description('delete sessions for good')
+    .argument('<id...>', 'their ids, or the starts of them')
+    .option(...YES_FLAG)
+    .option(...JSON_FLAG)
+    .action(
+      lazily(
+        () => import('./manage.ts'),
+        ({ remove }) => remove,
+      ),
+    )
+}

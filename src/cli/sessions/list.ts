@@ -1,0 +1,32 @@
+import { homedir } from 'node:os'
+import { listSessions, type SessionInfo } from '../../store/catalog.ts'
+import { EXIT } from '../exit.ts'
+import { print, say, toJson } from '../output.ts'
+import { paint, printable } from '../terminal.ts'
+import { type Flags, formatTime, layout, scopeOf } from './place.ts'
+
+const FOLDER_WIDTH = 28
+
+function table(sessions: SessionInfo[]): string {
+  const userHome = homedir()
+  const shorten = (cwd = ''): string => {
+    const path = `${cwd}/`.startsWith(`${userHome}/`) ? `~${cwd.slice(userHome.length)}` : cwd
+    return path.length > FOLDER_WIDTH ? `…${path.slice(1 - FOLDER_WIDTH)}` : path
+  }
+  const idWidth = sessions.reduce((width, { id }) => Math.max(width, id.length), 0)
+  const folderWidth = sessions.reduce((width, { cwd }) => Math.max(width, shorten(cwd).length), 'FOLDER'.length)
+  const row = (id: string, time: string, folder: string, title: string): string =>
+    `${id.padEnd(idWidth)}  ${time}  ${folder.padEnd(folderWidth)}  ${title}`
+  const rows = sessions.map(({ id, updatedAt, cwd, status, parent, title }) => {
+    const marks = (status === 'idle' ? '' : `[${status}] `) + (parent ? `[fork of ${parent.id}] ` : '')
+    return row(id, formatTime(updatedAt), shorten(cwd), marks + title)
+  })
+  return `${paint('dim', row('ID', 'UPDATED'.padEnd(16), 'FOLDER', 'TITLE'), process.stdout)}\n${printable(rows.join('\n'))}`
+}
+
+export async function list(flags: Flags & { limit?: number }): Promise<number> {
+  const sessions = listSessions(layout, scopeOf(flags)).slice(0, flags.limit)
+  if (sessions.length > 0) print(flags.json ? sessions.map(toJson).join('\n') : table(sessions))
+  else if (!flags.json) say('No sessions yet. Start one with "reins run".')
+  return EXIT.done
+}

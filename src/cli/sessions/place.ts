@@ -1,0 +1,26 @@
+import { realpathSync } from 'node:fs'
+import { defaultHome } from '../../kernel/home.ts'
+import { Layout } from '../../store/layout.ts'
+
+export interface Flags {
+  readonly json?: boolean
+  readonly here?: boolean
+}
+
+export const home = defaultHome()
+export const layout = new Layout(home)
+
+/** The workspace that `--here` narrows a command to. */
+export const scopeOf = ({ here }: Flags): string | undefined => (here ? realpathSync('.') : undefined)
+
+const twoDigits = (value: number): string => String(value).padStart(2, '0')
+
+/** Local time, to the minute. `Intl` would take longer to load than a listing takes. */
+export function formatTime(time: number): string {
+  const date = new Date(time)
+  const day = `${date.getFullYear()}-${twoDigits(date.getMonth() + 1)}-${twoDigits(date.getDate())}`
+  return `${day} ${twoDigits(date.getHours())}:${twoDigits(date.getMinutes())}`
+}
+
+// These commands only read or have finished by the time they print, so a closed pipe can simply end them.
+process.stdout.on('error', () => process.exit(141))

@@ -1,0 +1,73 @@
+import { isDeepStrictEqual } from 'node:util'
+import {
+  assertNoEditIsLost,
+  type FileChange,
+  planRewind,
+  rewind,
+  type RewindPlan,
+  type RewindRequest,
+} from '../../archive/rewind.ts'
+import { ReinsError } from '../../kernel/errors.ts'
+import { count, oneLine } from '../../kernel/text.ts'
+import { idOf } from '../../store/layout.ts'
+import { complain, EXIT } from '../exit.ts'
+import { canAsk, confirm, print, printJson, say } from '../output.ts'
+import { printable } from '../terminal.ts'
+import { type Flags, home, layout } from './place.ts'
+
+interface RewindFlags extends Flags {
+  readonly undo?: boolean
+  readonly dryRun?: boolean
+  readonly yes?: boolean
+  readonly force?: boolean
+  readonly keepEdits?: boolean
+  readonly files: boolean
+}
+
+function describeFile({ action, path, isEdited }: FileChange): string {
+  const remark =
+    action === 'skip' ? '  (ignored or too large, so in no snapshot)' : isEdited ? '  (may hold edits of yours)' : ''
+  return `  ${action.padEnd(8)}  ${path.replaceAll('\n', '\\n')}${remark}`
+}
+
+function describePlan({ removedMessages, restoredMessages, prompts, files }: RewindPlan): string {
+  const restored = restoredMessages > 0 ? `, and gets ${restoredMessages} back` : ''
+  return [
+    `The conversation loses ${count(removedMessages, 'message')}${restored}.`,
+    ...prompts.map((prompt) => `  > ${oneLine(prompt, 100)}`),
+    files.length > 0 ? 'Files:' : 'No file changes.',
+    ...files.map(describeFile),
+  ].join('\n')
+}
+
+export async function rewindSession(prefix: string, turn: number | undefined, flags: RewindFlags): Promise<number> {
+  if (Boolean(turn) === Boolean(flags.undo))
+    throw new ReinsError('USAGE', 'give either the first TURN to take back, or --undo')
+  const path = layout.resolve(prefix)
+  const edits = flags.force ? 'overwrite' : flags.keepEdits ? 'keep' : undefined
+  const request: RewindRequest = { home, path, turn, files: flags.files, edits }
+  const showPlan = (plan: RewindPlan): void => (flags.json ? printJson(plan) : print(printable(describePlan(plan))))
+
+  let approved: RewindPlan | undefined
+  if (flags.dryRun || (canAsk() && !flags.yes)) {
+    approved = await planRewind(request)
+    showPlan(approved)
+    if (flags.dryRun) return EXIT.done
+    assertNoEditIsLost(approved, request)
+    if (!(await confirm('Rewind?'))) return EXIT.failed
+  }
+  const { isChanged, failures } = await rewind(request, (plan) => {
+    if (!approved) showPlan(plan)
+    else if (!isDeepStrictEqual(plan.files, approved.files)) {
+      throw new ReinsError('PLAN_CHANGED', 'nothing was changed, because the files changed while you were asked')
+    }
+  })
+  for (const failure of failures) complain(`could not restore ${failure}`)
+  const done = turn ? `Rewound to just before turn ${turn}.` : 'The last rewind is undone.'
+  say(
+    isChanged
+      ? `${done} To take that back: reins sessions rewind ${idOf(path)} --undo`
+      : 'There was nothing to take back.',
+  )
+  return failures.length > 0 ? EXIT.failed : EXIT.done
+}

@@ -1,0 +1,26 @@
+import { searchLog } from '../../archive/search.ts'
+import { ReinsError } from '../../kernel/errors.ts'
+import { listSessions } from '../../store/catalog.ts'
+import { EXIT } from '../exit.ts'
+import { print, printJson, say } from '../output.ts'
+import { paint, printable } from '../terminal.ts'
+import { type Flags, formatTime, layout, scopeOf } from './place.ts'
+
+export async function search(words: string[], flags: Flags): Promise<number> {
+  const wanted = words.join(' ')
+  if (wanted.trim() === '') throw new ReinsError('USAGE', 'there is no text to search for')
+  let lastShown: string | undefined
+  for (const { id, path, title, updatedAt } of listSessions(layout, scopeOf(flags)).filter(({ bytes }) => bytes > 0)) {
+    for await (const hit of searchLog(path, wanted)) {
+      if (flags.json) printJson({ id, title, ...hit })
+      else {
+        if (id !== lastShown)
+          print(paint('bold', printable(`${id}  ${formatTime(updatedAt)}  ${title}`), process.stdout))
+        print(printable(`  turn ${hit.turn}, ${hit.from}: ${hit.excerpt}`))
+      }
+      lastShown = id
+    }
+  }
+  if (!lastShown && !flags.json) say('No session has that text.')
+  return EXIT.done
+}

@@ -1,0 +1,50 @@
+import { createHash } from 'node:crypto'
+import { isRecord, tryParseJson } from '../../kernel/values.ts'
+
+/** How many different calls are remembered, which is also the longest cycle that is noticed. */
+const MEMORY = 32
+/** A repeat whose result has changed may be honest polling, so it gets three times the rope. */
+const DEPTH_PER_STEP = { changed: 1, same: 3 }
+
+const digest = (text: string): string => createHash('sha256').update(text).digest('base64')
+
+/** The same for arguments that differ only in spacing or in the order of their keys. */
+function signatureOf(name: string, raw: string): string {
+  const args = tryParseJson(raw)
+  const sorted = isRecord(args) ? Object.entries(args).toSorted(([a], [b]) => (a < b ? -1 : 1)) : raw
+  return digest(JSON.stringify([name, sorted]))
+}
+
+/** Measures how long a model has gone without making a single call that it hadn't just made. */
+export class Rut {
+  depth = 0
+  isWarned = false
+  private readonly lastResults = new Map<string, string>()
+  private readonly open = new Map<string, string>()
+  private verdict: 'new' | keyof typeof DEPTH_PER_STEP | undefined
+
+  called(callId: string, name: string, rawArguments: string): void {
+    this.open.set(callId, signatureOf(name, rawArguments))
+  }
+
+  answered(callId: string, text: string): void {
+    const signature = this.open.get(callId) ?? ''
+    const [before, now] = [this.lastResults.get(signature), digest(text)]
+    if (before === undefined) this.verdict = 'new'
+    else if (before !== now && this.verdict !== 'new') this.verdict = 'changed'
+    else this.verdict ??= 'same'
+    this.lastResults.delete(signature)
+    this.lastResults.set(signature, now)
+  }
+
+  stepEnded(): void {
+    if (this.verdict === 'new') [this.depth, this.isWarned] = [0, false]
+    else if (this.verdict) this.depth += DEPTH_PER_STEP[this.verdict]
+    for (const signature of this.lastResults.keys()) {
+      if (this.lastResults.size <= Math.max(MEMORY, this.open.size)) break
+      this.lastResults.delete(signature)
+    }
+    this.verdict = undefined
+    this.open.clear()
+  }
+}

@@ -1,0 +1,62 @@
+import { spawn } from 'node:child_process'
+import { codeOf, ReinsError } from '../../kernel/errors.ts'
+import { oneLine } from '../../kernel/text.ts'
+
+/**
+ * A path in a workspace, one character for each of its bytes. A file's name need not be UTF-8, and this way it goes
+ * to git, to the file system and into JSON unharmed.
+ */
+export type RawPath = string
+
+export const toRaw = (path: string): RawPath => Buffer.from(path).toString('latin1')
+export const fromRaw = (path: RawPath): string => Buffer.from(path, 'latin1').toString()
+export const onDisk = (folder: string, path: RawPath): Buffer => Buffer.from(`${toRaw(folder)}/${path}`, 'latin1')
+
+export const joinWithNuls = (items: readonly RawPath[]): string => items.map((item) => `${item}\0`).join('')
+export const splitAtNuls = (output: string): RawPath[] => output.split('\0').slice(0, -1)
+
+export interface GitCall {
+  readonly cwd: string
+  readonly env: NodeJS.ProcessEnv
+  readonly input?: string
+  readonly signal?: AbortSignal
+  /** git inherits this, so a lock on it lasts for as long as git does, even if reins is killed. */
+  readonly lockFd?: number
+}
+
+const MAX_OUTPUT_LENGTH = 32 * 2 ** 20
+
+/** Input and output are raw, as paths are. */
+export function git(args: readonly string[], { cwd, env, input = '', signal, lockFd }: GitCall): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const child = spawn('git', args, {
+      cwd,
+      signal,
+      env: { PATH: process.env.PATH, LC_ALL: 'C', ...env },
+      // In a group of its own, so that Ctrl-C reaches reins alone, which may still want this snapshot.
+      detached: true,
+      stdio: ['pipe', 'pipe', 'pipe', lockFd ?? 'ignore'],
+    })
+    let [output, complaint] = ['', '']
+    child.stdin?.on('error', () => {}).end(input, 'latin1')
+    child.stderr?.on('data', (bytes: Buffer) => (complaint ||= bytes.toString()))
+    child.stdout?.setEncoding('latin1').on('data', (text: string) => {
+      if ((output += text).length <= MAX_OUTPUT_LENGTH) return
+      reject(new ReinsError('WORKSPACE_TOO_LARGE', 'the workspace is too large: it has too many files to list'))
+      child.kill()
+    })
+    child.on('error', (error) =>
+      reject(codeOf(error) === 'ENOENT' ? new ReinsError('NO_GIT', 'git is not installed') : error),
+    )
+    child.on('close', (status) => {
+      if (status === 0) resolve(output)
+      else
+        reject(
+          new ReinsError(
+            status === 1 && !complaint ? 'GIT_SAID_NO' : 'GIT_FAILED',
+            `git failed: ${oneLine(complaint, 300)}`,
+          ),
+        )
+    })
+  })
+}

@@ -1,0 +1,52 @@
+import type { RawPath } from './git.ts'
+import { isCoveredBy } from './survey.ts'
+import type { Snapshot, Span, Vault, Version } from './vault.ts'
+
+/** What taking back does to one file. */
+export interface Restoration {
+  readonly path: RawPath
+  target: Version
+  current: Version
+  isSecret: boolean
+  /** Whether someone else may have changed the file since reins first did. */
+  isEdited: boolean
+  /** Whether the file was, or is, ignored or too large. Its content is then in no snapshot, so it must be left alone. */
+  isUnseen: boolean
+}
+
+/**
+ * Works out how to take back `spans`, oldest first. Only files that changed within a span are touched: what changed
+ * between spans is the person's work.
+ */
+export async function planRestoration(vault: Vault, spans: readonly Span[], now: Snapshot): Promise<Restoration[]> {
+  const files = new Map<RawPath, Restoration>()
+  for (const [index, { before, after, edited }] of spans.entries()) {
+    const next = spans[index + 1]?.before ?? now
+    const [unseen, secret, editedMeanwhile] = [new Set(before.unseen), new Set(before.secret), new Set(edited)]
+    for (const { path, from, to } of await vault.compare(before, after ?? next)) {
+      const isUnseen = !from && isCoveredBy(unseen, path)
+      const file = files.get(path) ?? {
+        path,
+        target: from,
+        current: to,
+        isSecret: secret.has(path),
+        isEdited: false,
+        isUnseen,
+      }
+      files.set(path, file)
+      file.current = to
+      // After a crash there is no telling the agent's last changes from the person's next.
+      file.isEdited ||= !after || editedMeanwhile.has(path)
+    }
+    for (const { path, to } of after ? await vault.compare(after, next) : []) {
+      const file = files.get(path)
+      if (file) Object.assign(file, { current: to, isEdited: true })
+    }
+  }
+  const unseenNow = new Set(now.unseen)
+  const plan = [...files.values()].filter(
+    ({ target, current }) => target?.id !== current?.id || target?.mode !== current?.mode,
+  )
+  for (const file of plan) file.isUnseen ||= !file.current && isCoveredBy(unseenNow, file.path)
+  return plan.toSorted((a, b) => (a.path < b.path ? -1 : 1))
+}

@@ -1,0 +1,57 @@
+import { closeSync, openSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { namesIn, readJsonIfSound } from '../../kernel/files.ts'
+import { tryLock } from '../../kernel/lock.ts'
+import type { Vault } from './vault.ts'
+
+async function mebibytesIn(vault: Vault): Promise<number> {
+  const counts = await vault.git(['count-objects', '-v'])
+  const objectKiB = [...counts.matchAll(/^size\S*: (\d+)/gm)].reduce((sum, [, size]) => sum + Number(size), 0)
+  const files = ['index', ...namesIn(join(vault.folder, 'spans')).map((id) => `spans/${id}`)]
+  const blocks = files.map((name) => statSync(join(vault.folder, name), { throwIfNoEntry: false })?.blocks ?? 0)
+  return (objectKiB + blocks.reduce((sum, count) => sum + count) / 2) / 1024
+}
+
+/** Deletes a vault, unless someone is using it. */
+export function evict(folder: string): boolean {
+  const fd = openSync(join(folder, 'lock'), 'a', 0o600)
+  try {
+    if (!tryLock(fd)) return false
+    rmSync(folder, { recursive: true, force: true })
+    return true
+  } finally {
+    closeSync(fd)
+  }
+}
+
+/** Each vault notes its size, so that adding them up reads one small file each. */
+function evictOthers({ folder, workspace }: Vault): void {
+  const root = dirname(folder)
+  const vaults = namesIn(root).flatMap((name) => {
+    const note = join(root, name, 'size')
+    const size = readJsonIfSound(note)
+    return typeof size === 'number' ? [{ folder: dirname(note), size, usedAt: statSync(note).mtimeMs }] : []
+  })
+  let total = vaults.reduce((sum, { size }) => sum + size, 0)
+  for (const other of vaults.toSorted((a, b) => a.usedAt - b.usedAt)) {
+    if (total > workspace.limits.maxTotalMiB && other.folder !== folder && evict(other.folder)) total -= other.size
+  }
+}
+
+/** Brings the disk that snapshots use back within its limits. The newest span always stays. */
+export async function prune(vault: Vault): Promise<void> {
+  const { maxSpans, maxStoreMiB } = vault.workspace.limits
+  const spans = namesIn(join(vault.folder, 'spans')).toSorted()
+  let size = await mebibytesIn(vault)
+  while (spans.length > 1 && (spans.length > maxSpans || size > maxStoreMiB)) {
+    // A quarter at a time, so that a full vault isn't swept after every turn.
+    for (const id of spans.splice(0, Math.ceil(spans.length / 4))) rmSync(join(vault.folder, 'spans', id))
+    const trees = spans
+      .map((id) => vault.span(id))
+      .flatMap((span) => [span?.before.tree ?? [], span?.after?.tree ?? []].flat())
+    await vault.git(['prune', '--expire=now', '--', ...new Set(trees)])
+    size = await mebibytesIn(vault)
+  }
+  writeFileSync(join(vault.folder, 'size'), JSON.stringify(size), { mode: 0o600 })
+  evictOthers(vault)
+}

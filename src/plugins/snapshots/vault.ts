@@ -1,0 +1,154 @@
+import { randomBytes } from 'node:crypto'
+import {
+  closeSync,
+  existsSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs'
+import { join } from 'node:path'
+import { ReinsError } from '../../kernel/errors.ts'
+import { readJsonIfSound } from '../../kernel/files.ts'
+import { workspaceName } from '../../kernel/home.ts'
+import { lockWithin } from '../../kernel/lock.ts'
+import { git, joinWithNuls, type RawPath, splitAtNuls } from './git.ts'
+import type { SnapshotLimits } from './limits.ts'
+import { survey } from './survey.ts'
+
+export interface Workspace {
+  readonly cwd: string
+  readonly home: string
+  readonly limits: SnapshotLimits
+}
+
+export interface Snapshot {
+  readonly tree: string
+  readonly unseen: readonly RawPath[]
+  readonly secret: readonly RawPath[]
+}
+
+/** The workspace before and after reins worked in it: for one turn, or one rewind. */
+export interface Span {
+  readonly before: Snapshot
+  /** Missing if the process died first. */
+  readonly after?: Snapshot
+  /** Files that were last changed while no tool was running, and so by someone else. */
+  readonly edited?: readonly RawPath[]
+}
+
+/** A file's mode and object id in git; undefined if it isn't there. */
+export type Version = { readonly mode: string; readonly id: string } | undefined
+
+export interface Difference {
+  readonly path: RawPath
+  readonly from: Version
+  readonly to: Version
+}
+
+const LOCK_PATIENCE_MS = 120_000
+/** Outranks the workspace's `.gitattributes`, so that files go in and come out byte for byte. */
+const ATTRIBUTES = '* -text -eol -crlf -filter -ident -working-tree-encoding\n'
+const SETTINGS = [
+  'core.looseCompression=1',
+  'core.fsync=loose-object',
+  'core.fsyncMethod=batch',
+  'core.protectNTFS=false',
+]
+
+export const vaultFolder = (home: string, cwd: string): string => join(home, 'snapshots', workspaceName(cwd))
+
+/** The snapshots of one workspace: a git object store of our own, with its own index, and a record of each span. */
+export class Vault {
+  readonly workspace: Workspace
+  readonly folder: string
+  private readonly lockFd: number
+  private readonly signal: AbortSignal | undefined
+
+  private constructor(workspace: Workspace, lockFd: number, signal?: AbortSignal) {
+    this.workspace = workspace
+    this.folder = vaultFolder(workspace.home, workspace.cwd)
+    this.lockFd = lockFd
+    this.signal = signal
+  }
+
+  /** Sessions in one workspace share its vault, and take turns. */
+  static async use<T>(workspace: Workspace, job: (vault: Vault) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const folder = vaultFolder(workspace.home, workspace.cwd)
+    const lock = join(folder, 'lock')
+    mkdirSync(folder, { recursive: true, mode: 0o700 })
+    const fd = openSync(lock, 'a', 0o600)
+    try {
+      if (!(await lockWithin(fd, LOCK_PATIENCE_MS, signal)))
+        throw new ReinsError('STORAGE', `${lock} is held by another process`)
+      const wasEvicted = fstatSync(fd).ino !== statSync(lock, { throwIfNoEntry: false })?.ino
+      if (wasEvicted) return await Vault.use(workspace, job, signal)
+      prepare(folder)
+      return await job(new Vault(workspace, fd, signal))
+    } finally {
+      closeSync(fd)
+    }
+  }
+
+  git(args: readonly string[], input?: string, index = 'index'): Promise<string> {
+    const { folder, lockFd, signal } = this
+    const { cwd } = this.workspace
+    const env = { GIT_DIR: folder, GIT_WORK_TREE: cwd, GIT_INDEX_FILE: join(folder, index), GIT_CONFIG_NOSYSTEM: '1' }
+    return git([...SETTINGS.flatMap((setting) => ['-c', setting]), ...args], { cwd, env, input, signal, lockFd })
+  }
+
+  /** Thanks to the index, only files that changed since the last snapshot are read. */
+  async capture(): Promise<Snapshot> {
+    const [{ files, unseen, secret }, indexed] = await Promise.all([
+      survey({ ...this.workspace, gitDir: this.folder, signal: this.signal }),
+      this.git(['ls-files', '-z']),
+    ])
+    const present = new Set(files)
+    const gone = splitAtNuls(indexed).filter((path) => !present.has(path))
+    if (gone.length > 0) await this.git(['update-index', '--force-remove', '-z', '--stdin'], joinWithNuls(gone))
+    // In the index's own order, each new entry is an append.
+    await this.git(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], joinWithNuls(files.toSorted()))
+    return { tree: (await this.git(['write-tree'])).trim(), unseen, secret }
+  }
+
+  async compare(from: Snapshot, to: Snapshot): Promise<Difference[]> {
+    if (from.tree === to.tree) return []
+    const output = await this.git(['diff-tree', '-r', '-z', '--no-renames', from.tree, to.tree])
+    const version = (mode = '', id = ''): Version => (Number(mode) === 0 ? undefined : { mode, id })
+    // oxlint-disable-next-line no-control-regex
+    const entries = output.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)\0/g)
+    return Array.from(entries, ([, fromMode, toMode, fromId, toId, path = '']) => ({
+      path,
+      from: version(fromMode, fromId),
+      to: version(toMode, toId),
+    }))
+  }
+
+  /** Returns the span's id. Ids sort by age. */
+  record(span: Span, id = `${Date.now().toString(36)}-${randomBytes(4).toString('hex')}`): string {
+    const draft = join(this.folder, 'span.draft')
+    writeFileSync(draft, JSON.stringify(span), { mode: 0o600, flush: true })
+    renameSync(draft, join(this.folder, 'spans', id))
+    return id
+  }
+
+  /** Undefined if it has been dropped to make room. */
+  span(id: string): Span | undefined {
+    return /^[\w-]+$/.test(id) ? (readJsonIfSound(join(this.folder, 'spans', id)) as Span | undefined) : undefined
+  }
+}
+
+function prepare(folder: string): void {
+  // The vault's lock is ours, so one of git's was left by a git that was killed.
+  rmSync(join(folder, 'index.lock'), { force: true })
+  if (statSync(join(folder, 'HEAD'), { throwIfNoEntry: false })?.size && existsSync(join(folder, 'spans'))) return
+  for (const name of ['objects', 'refs', 'info', 'spans'])
+    mkdirSync(join(folder, name), { recursive: true, mode: 0o700 })
+  writeFileSync(join(folder, 'info/attributes'), ATTRIBUTES, { mode: 0o600, flush: true })
+  writeFileSync(join(folder, 'HEAD'), 'ref: refs/heads/none\n', { mode: 0o600 })
+  // git gives what it writes these permissions.
+  writeFileSync(join(folder, 'config'), '[core]\nsharedRepository = 0600\n', { mode: 0o600 })
+}

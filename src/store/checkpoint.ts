@@ -1,0 +1,47 @@
+import { createHash } from 'node:crypto'
+import { fstatSync, readSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { readJsonIfSound } from '../kernel/files.ts'
+import { isRecord } from '../kernel/values.ts'
+import type { SavedState } from '../session/state.ts'
+import type { SessionHeader } from '../session/store.ts'
+import type { HeldLog } from './holder.ts'
+import { sidecarOf } from './layout.ts'
+
+/** A session's state at an offset of its log. It is only a cache: without it, the log is replayed from the start. */
+export interface Checkpoint {
+  readonly header: SessionHeader
+  readonly state: SavedState
+  readonly offset: number
+}
+
+/** Change this with the shape of `SavedState`. */
+const CHECKPOINT_VERSION = 1
+const SEALED_BYTES = 4096
+
+/** Ties a checkpoint to the log's first bytes, and to the last that it covers. */
+function sealOf({ file }: HeldLog, offset: number): string {
+  const hash = createHash('sha256').update(`${CHECKPOINT_VERSION}:${offset}`)
+  const bytes = Buffer.alloc(Math.min(SEALED_BYTES, offset))
+  for (const position of [0, offset - bytes.length]) {
+    hash.update(bytes.subarray(0, readSync(file.fd, bytes, 0, bytes.length, position)))
+  }
+  return hash.digest('hex')
+}
+
+/** Everything that `state` covers must have been written. */
+export function saveCheckpoint(log: HeldLog, header: SessionHeader, state: SavedState): void {
+  const draft = sidecarOf(log.path, 'draft')
+  const offset = fstatSync(log.file.fd).size
+  try {
+    writeFileSync(draft, JSON.stringify({ seal: sealOf(log, offset), offset, header, state }), { mode: 0o600 })
+    renameSync(draft, sidecarOf(log.path, 'checkpoint'))
+  } finally {
+    rmSync(draft, { force: true })
+  }
+}
+
+export function loadCheckpoint(log: HeldLog): Checkpoint | undefined {
+  const saved = readJsonIfSound(sidecarOf(log.path, 'checkpoint'))
+  if (!isRecord(saved) || typeof saved.offset !== 'number' || !(saved.offset > 0)) return undefined
+  return saved.seal === sealOf(log, saved.offset) ? (saved as unknown as Checkpoint) : undefined
+}

@@ -1,0 +1,43 @@
+import type { Entry } from './index.ts'
+
+/** Fenced with more backticks than the text has in a row, so that nothing in it can get out. */
+function fenced(text: string, language = 'text'): string {
+  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2)
+  const fence = '`'.repeat(longest + 1)
+  return `${fence}${language}\n${text.trimEnd()}\n${fence}`
+}
+
+/** Text for a heading or a label, which must not turn into a link, an image or HTML. */
+export function escapeMarkdown(text: string): string {
+  return text.replaceAll(/\s+/g, ' ').replaceAll(/[\\`*_[\]<>&#|]/g, '\\$&')
+}
+
+const labelled = (label: string, text: string, language?: string): string =>
+  `**${escapeMarkdown(label)}**\n\n${fenced(text, language)}\n\n`
+
+/** An entry in full. Every text is fenced, the model's too: a viewer would otherwise load images that it names. */
+export function toMarkdown(entry: Entry): string {
+  switch (entry.kind) {
+    case 'turn':
+      return `## Turn ${entry.turn}\n\n`
+    case 'input':
+      return labelled(entry.plugin ? `From ${entry.plugin}` : 'User', entry.text)
+    case 'reply': {
+      const label = `Assistant, step ${entry.turn}.${entry.step}${entry.isInterrupted ? ', interrupted' : ''}`
+      return (
+        (entry.reasoning && labelled('Reasoning', entry.reasoning)) +
+        (entry.text && labelled(label, entry.text, 'markdown'))
+      )
+    }
+    case 'call':
+      return labelled(`Call of ${entry.name} (${entry.callId})`, entry.arguments, 'json')
+    case 'result':
+      return labelled(`${entry.isError ? 'Error from' : 'Result of'} ${entry.callId}`, entry.text)
+    case 'notice':
+      return `*Note: ${escapeMarkdown(entry.text)}.*\n\n`
+    case 'ending':
+      return entry.reason.kind === 'completed' ? '' : `*The turn ended: ${escapeMarkdown(entry.summary)}.*\n\n`
+    default:
+      return ''
+  }
+}
