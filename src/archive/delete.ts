@@ -4,7 +4,7 @@ import { namesIn } from '../kernel/files.ts'
 import { socketPath } from '../plugins/control/socket.ts'
 import { evict } from '../plugins/snapshots/prune.ts'
 import { hold } from '../store/holder.ts'
-import { idOf, LOG_SUFFIX } from '../store/layout.ts'
+import { idOf, Layout, LOG_SUFFIX } from '../store/layout.ts'
 
 /** Deletes a log and all that is kept beside it. A workspace's snapshots go with its last session: forks share them. */
 export async function deleteSession(home: string, path: string): Promise<void> {
@@ -12,7 +12,12 @@ export async function deleteSession(home: string, path: string): Promise<void> {
   const log = await hold(path)
   try {
     const sidecars = namesIn(folder).filter((name) => name.startsWith(`${id}.`) && name !== basename(path))
-    for (const file of [...sidecars.map((name) => join(folder, name)), socketPath(home, id), path])
+    for (const file of [
+      ...sidecars.map((name) => join(folder, name)),
+      socketPath(home, id),
+      new Layout(home).headingCache,
+      path,
+    ])
       rmSync(file, { force: true })
   } finally {
     await log.release()

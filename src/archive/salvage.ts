@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto'
 import { isRecord } from '../kernel/values.ts'
 import { toolResultOf } from '../llm/message.ts'
 import type { Draft, InboxTarget, SessionEvent, SessionEvents, StepPosition } from '../session/events.ts'
@@ -29,6 +30,8 @@ export class Salvage {
   private readonly audit = new Audit()
   private output: SessionEvent[] = []
   private time = 0
+  /** A line that is there twice, as a bad merge leaves it, counts once. */
+  private readonly seenLines = new Set<string>()
   private isNearDamage = false
   private hasMarked = false
   /** The ids in each queue as the writer knew it, with a hole for each message whose insertion is lost. */
@@ -39,8 +42,11 @@ export class Salvage {
   }
 
   /** The events that take the place of one line. */
-  take({ number, event, problem }: LogLine): SessionEvent[] {
+  take({ number, text, event: read, problem }: LogLine): SessionEvent[] {
     this.output = []
+    const digest = createHash('sha1').update(text).digest('base64')
+    const event = this.seenLines.has(digest) ? undefined : read
+    this.seenLines.add(digest)
     this.time = event?.time ?? this.time
     if (problem !== undefined) this.mark(number, problem)
     const objection = event && this.keep(event)
@@ -82,6 +88,8 @@ export class Salvage {
     const { state, recovery } = this.audit.replay
     const position =
       STEP_EVENTS.has(event.type) || event.type === 'step/start' ? (event.data as StepPosition) : undefined
+    const endsClaim = STEP_EVENTS.has(event.type) ? !this.isNearDamage : ['turn/start', 'turn/end'].includes(event.type)
+    if (this.hasMarked && endsClaim) yield* this.parkClaimed()
     if (event.type === 'turn/start' && event.data.turn > state.marks.lastTurn) yield* recovery.closeTurn(state)
     if (event.type === 'turn/end') yield* this.enterTurn(event.data.turn)
     if (event.type === 'turn/end' && event.data.turn === state.marks.lastTurn) yield* recovery.closeStep()
@@ -101,6 +109,7 @@ export class Salvage {
     const { state, recovery } = this.audit.replay
     const wanted = turn ?? state.marks.lastTurn + (state.marks.isTurnOpen ? 0 : 1)
     if (wanted <= state.marks.lastTurn) return
+    yield* this.parkClaimed()
     yield* recovery.closeTurn(state)
     yield { type: 'turn/start', data: { turn: wanted } }
   }
@@ -108,15 +117,27 @@ export class Salvage {
   private *enterStep({ turn, step }: StepPosition, shouldOpen: boolean): Iterable<Draft> {
     yield* this.enterTurn(turn)
     if (turn !== this.audit.replay.state.marks.lastTurn || !(step > this.audit.lastStep)) return
+    if (this.audit.replay.recovery.step) yield* this.parkClaimed()
     yield* this.audit.replay.recovery.closeStep()
     if (shouldOpen) yield { type: 'step/start', data: { turn, step } }
+  }
+
+  /** After damage, a claim may have taken the wrong message. It waits at the back, for the person to judge. */
+  private *parkClaimed(): Iterable<Draft> {
+    const { state, recovery } = this.audit.replay
+    for (const { target, message } of Array.from(recovery.claimed.values())) {
+      yield { type: 'agent/inbox/spliced', data: { target, start: state.queues[target].length, inserted: [message] } }
+    }
   }
 
   /** A message that enters history while still in the inbox has lost its claim, and would otherwise run twice. */
   private *claim(id: string): Iterable<Draft> {
     for (const target of ['next-step', 'next-turn'] as const) {
       const start = this.queues[target].indexOf(id)
+      const parkedAt = this.audit.replay.state.queues[target].indexOf(id)
       if (start >= 0) yield this.realigned({ target, start, removedCount: 1, inserted: [] })
+      else if (parkedAt >= 0)
+        yield { type: 'agent/inbox/spliced', data: { target, start: parkedAt, removedCount: 1, inserted: [] } }
     }
   }
 

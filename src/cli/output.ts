@@ -28,8 +28,9 @@ export const canAsk = (): boolean => process.stdin.isTTY && process.stderr.isTTY
 /** Asks only where there is someone to answer; a script has said what it wants by running the command. */
 export async function confirm(question: string): Promise<boolean> {
   if (!canAsk()) return true
-  const { createInterface } = await import('node:readline')
-  const lines = createInterface({ input: process.stdin, output: process.stderr })
+  const lines = process
+    .getBuiltinModule('node:readline')
+    .createInterface({ input: process.stdin, output: process.stderr })
   return new Promise((resolve) => {
     lines.on('close', () => resolve(false))
     lines.question(`${printable(question)} [y/N] `, (answer) => {

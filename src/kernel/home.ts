@@ -13,5 +13,3 @@ export function workspaceName(cwd: string): string {
   const hash = process.getBuiltinModule('node:crypto').createHash('sha256').update(cwd).digest('hex')
   return `${label || 'folder'}-${hash.slice(0, 12)}`
 }
-
-export const sessionsRoot = (home: string): string => join(home, 'sessions')

@@ -1,83 +1,87 @@
-import { closeSync, fstatSync, openSync, readSync } from 'node:fs'
+import { mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { dirname } from 'node:path'
 import { codeOf, messageOf } from '../kernel/errors.ts'
-import { namesIn } from '../kernel/files.ts'
-import { oneLine } from '../kernel/text.ts'
-import { tryParseJson } from '../kernel/values.ts'
-import type { SessionHeader } from '../session/store.ts'
-import { parseHeader } from './format.ts'
+import { namesIn, readJsonIfSound } from '../kernel/files.ts'
+import { isRecord } from '../kernel/values.ts'
+import { type Heading, readHeading } from './heading.ts'
 import { isHeld } from './holder.ts'
 import { type Layout, LOG_SUFFIX, sidecarOf } from './layout.ts'
 
-export interface SessionInfo extends Partial<SessionHeader> {
+export interface SessionInfo extends Partial<Heading> {
   readonly id: string
-  /** `crashed` if its last holder never let go; `unreadable` if its header can't be read. */
+  /** `crashed` if its last holder never let go. If it is `unreadable`, the title says why. */
   readonly status: 'idle' | 'running' | 'crashed' | 'unreadable'
-  /** The start of the first prompt, or why the log is unreadable. */
   readonly title: string
   readonly updatedAt: number
   readonly bytes: number
   readonly path: string
 }
 
-const TITLE_WIDTH = 80
-/** Holds a header with the longest path there is, and the start of the first prompt. */
-const head = Buffer.allocUnsafe(6 * 1024)
-/** Reads the text from a line that `head` may hold only the start of. */
-const FIRST_TEXT = /"text":"((?:[^"\\]|\\[^u]|\\u[\da-f]{4}){0,160})/
+/** A heading, with the time and size of the log that it was read from. */
+type Cached = readonly [id: string, updatedAt: number, bytes: number, heading: Heading]
 
-function* linesOfHead(length: number): Generator<string, undefined> {
-  for (let start = 0, end = 0; start < length; start = end + 1) {
-    end = head.indexOf(10, start)
-    if (end < 0 || end > length) end = length
-    const line = head.toString('utf8', start, end).trim()
-    if (line !== '') yield line
-  }
+const CACHE_VERSION = 1
+/** Reading this many headings takes a few milliseconds, which is not worth a write. */
+const MIN_MISSES_TO_SAVE = 200
+
+function loadCache(path: string): Map<string, Cached> {
+  const saved = readJsonIfSound(path)
+  const cache = new Map<string, Cached>()
+  if (!isRecord(saved) || saved.version !== CACHE_VERSION || !Array.isArray(saved.logs)) return cache
+  for (const log of saved.logs as Cached[]) cache.set(log[0], log)
+  return cache
 }
 
-function titleIn(lines: Iterable<string>): string {
-  for (const line of lines) {
-    const text = line.includes('"source":{"kind":"plugin"') ? undefined : FIRST_TEXT.exec(line)?.[1]
-    if (text !== undefined) return oneLine(text.includes('\\') ? String(tryParseJson(`"${text}"`)) : text, TITLE_WIDTH)
-  }
-  return ''
-}
-
-/** Reads only the start of the log, and never throws for what is in it: one bad log must not hide the others. */
-function describe(id: string, path: string, hasHolderNote: boolean): SessionInfo | undefined {
-  let fd: number | undefined
-  let [updatedAt, bytes] = [0, 0]
+function saveCache(path: string, logs: Cached[]): void {
+  const draft = `${path}.${process.pid}`
   try {
-    fd = openSync(path, 'r')
-    const stats = fstatSync(fd)
-    ;[updatedAt, bytes] = [Math.floor(stats.mtimeMs), stats.size]
-    const lines = linesOfHead(readSync(fd, head, 0, head.length, 0))
-    const header = parseHeader(lines.next().value ?? '', 'the log')
-    if (typeof header === 'string') throw new Error(`damaged at line 1: ${header}`)
-    const status = hasHolderNote ? (isHeld(path) ? 'running' : 'crashed') : 'idle'
-    const { cwd, createdAt, parent } = header
-    return { id, title: titleIn(lines), status, cwd, createdAt, updatedAt, parent, bytes, path }
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT') return undefined
-    return { id, title: messageOf(error), status: 'unreadable', updatedAt, bytes, path }
-  } finally {
-    if (fd !== undefined) closeSync(fd)
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
+    writeFileSync(draft, JSON.stringify({ version: CACHE_VERSION, logs }), { mode: 0o600 })
+    renameSync(draft, path)
+  } catch {
+    // A home that is full or read-only can still be listed.
+    rmSync(draft, { force: true })
   }
 }
 
-/** The sessions of one workspace or of all, the most recently written first. */
+/** The sessions of one workspace or of all, the most recently written first. One bad log doesn't hide the others. */
 export function listSessions(layout: Layout, cwd?: string): SessionInfo[] {
+  const cache = loadCache(layout.headingCache)
   const sessions: SessionInfo[] = []
-  for (const folder of layout.folders(cwd)) {
-    const names = new Set(namesIn(folder))
-    for (const name of names) {
-      if (!name.endsWith(LOG_SUFFIX)) continue
-      const info = describe(
-        name.slice(0, -LOG_SUFFIX.length),
-        `${folder}/${name}`,
-        names.has(sidecarOf(name, 'holder')),
-      )
-      if (info) sessions.push(info)
+  let misses = 0
+
+  function describe(id: string, path: string, hasHolderNote: boolean): void {
+    let [updatedAt, bytes] = [0, 0]
+    try {
+      const stats = statSync(path)
+      updatedAt = Math.floor(stats.mtimeMs)
+      bytes = stats.size
+      let cached = cache.get(id)
+      if (cached?.[1] !== updatedAt || cached[2] !== bytes) {
+        cache.set(id, (cached = [id, updatedAt, bytes, readHeading(path)]))
+        misses++
+      }
+      const { title, cwd: folder, createdAt, parent } = cached[3]
+      const status = hasHolderNote ? (isHeld(path) ? 'running' : 'crashed') : 'idle'
+      sessions.push({ id, title, status, cwd: folder, createdAt, updatedAt, parent, bytes, path })
+    } catch (error) {
+      if (codeOf(error) !== 'ENOENT')
+        sessions.push({ id, title: messageOf(error), status: 'unreadable', updatedAt, bytes, path })
     }
   }
+
+  for (const folder of layout.folders(cwd)) {
+    const names = namesIn(folder)
+    const sidecars = new Set(names.filter((name) => !name.endsWith(LOG_SUFFIX)))
+    for (const name of names) {
+      if (sidecars.has(name)) continue
+      describe(
+        name.slice(0, -LOG_SUFFIX.length),
+        `${folder}/${name}`,
+        sidecars.size > 0 && sidecars.has(sidecarOf(name, 'holder')),
+      )
+    }
+  }
+  if (misses >= MIN_MISSES_TO_SAVE) saveCache(layout.headingCache, [...cache.values()])
   return sessions.toSorted((a, b) => b.updatedAt - a.updatedAt)
 }

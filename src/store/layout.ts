@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { ReinsError } from '../kernel/errors.ts'
 import { namesIn } from '../kernel/files.ts'
-import { sessionsRoot, workspaceName } from '../kernel/home.ts'
+import { workspaceName } from '../kernel/home.ts'
 
 export const LOG_SUFFIX = '.jsonl'
 const LEGAL_ID = /^\w[\w-]{0,127}$/
@@ -17,10 +17,13 @@ export function sidecarOf(logPath: string, kind: 'holder' | 'checkpoint' | 'draf
 
 /** Where logs live: one folder a workspace, so that finding a workspace's newest session reads no log. */
 export class Layout {
+  /** What listings remember of each log's start. It can be deleted at any time. */
+  readonly headingCache: string
   private readonly root: string
 
   constructor(home: string) {
-    this.root = sessionsRoot(home)
+    this.root = join(home, 'sessions')
+    this.headingCache = join(home, 'cache', 'headings.json')
   }
 
   folderFor(cwd: string): string {

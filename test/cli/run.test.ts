@@ -2,12 +2,19 @@ import { readFileSync, statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { call } from '../support/runtime.ts'
-import { eventually, isAlive, parseLines, ROOT, scratch, serve, workspace } from '../support/system.ts'
+import {
+  contents,
+  echo,
+  sessionId,
+  eventually,
+  isAlive,
+  parseLines,
+  ROOT,
+  scratch,
+  serve,
+  workspace,
+} from '../support/system.ts'
 import { rawServer } from '../support/wire.ts'
-
-const contents = ({ body }) => body.messages.slice(1).map(({ content }) => content)
-const sessionId = ({ stderr }) => /^session (\w+)/m.exec(stderr)![1]
-const echo = ({ messages }) => ({ text: `re: ${messages.at(-1).content}` })
 
 describe('reins run', () => {
   test('does the work, with the answer on stdout and the rest on stderr', async () => {

@@ -1,11 +1,11 @@
 import { spawn, spawnSync } from 'node:child_process'
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { dirname, join } from 'node:path'
-import { text } from 'node:stream/consumers'
+import { basename, dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { serveScriptedModel } from 'reins/testing'
 import { onTestFinished, vi } from 'vitest'
+import { Layout } from '../../src/store/layout.ts'
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 export const CLI = join(ROOT, 'dist/cli.js')
@@ -45,10 +45,11 @@ export function startProcess(command, args, { stdin, ...options }: any) {
   child.stdin?.on('error', () => {}).end(stdin)
   onTestFinished(() => void child.kill('SIGKILL'))
   const exited = new Promise((resolve) => child.on('close', (code, signal) => resolve(code ?? signal)))
-  const done = Promise.all([text(child.stdout!), text(child.stderr!), exited])
+  const output = { stdout: '', stderr: '' }
+  for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text))
   return Object.assign(
-    done.then(([stdout, stderr, code]) => ({ stdout, stderr, code })),
-    { child },
+    exited.then((code) => ({ ...output, code })),
+    { child, output: () => output.stdout },
   )
 }
 
@@ -56,15 +57,14 @@ export function startProcess(command, args, { stdin, ...options }: any) {
 export function workspace(files = {}) {
   const [cwd, home] = [scratch(files), scratch()]
   const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home, REINS_HOME: home }
-  const logPaths = () =>
-    readdirSync(home, { recursive: true, encoding: 'utf8' })
-      .filter((name) => name.endsWith('.jsonl'))
-      .map((name) => join(home, name))
+  const logPaths = () => new Layout(home).logs()
   return {
     cwd,
     home,
     env,
     logPaths,
+    /** The id of the only session. */
+    id: () => basename(logPaths()[0], '.jsonl'),
     read: (name) => readFileSync(join(cwd, name), 'utf8'),
     /** The events of the only session. */
     events: () => parseLines(readFileSync(logPaths()[0], 'utf8')).slice(1),
@@ -78,3 +78,7 @@ export const parseLines = (lines) =>
     .split('\n')
     .filter(Boolean)
     .map((line) => JSON.parse(line))
+
+export const contents = ({ body }) => body.messages.slice(1).map(({ content }) => content)
+export const sessionId = ({ stderr }) => /^session (\w+)/m.exec(stderr)![1]
+export const echo = ({ messages }) => ({ text: `re: ${messages.at(-1).content}` })

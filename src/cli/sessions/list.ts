@@ -7,19 +7,24 @@ import { type Flags, formatTime, layout, scopeOf } from './place.ts'
 
 const FOLDER_WIDTH = 28
 
+function shorten(cwd: string): string {
+  const path = `${cwd}/`.startsWith(`${homedir()}/`) ? `~${cwd.slice(homedir().length)}` : cwd
+  return path.length > FOLDER_WIDTH ? `…${path.slice(1 - FOLDER_WIDTH)}` : path
+}
+
 function table(sessions: SessionInfo[]): string {
-  const userHome = homedir()
-  const shorten = (cwd = ''): string => {
-    const path = `${cwd}/`.startsWith(`${userHome}/`) ? `~${cwd.slice(userHome.length)}` : cwd
-    return path.length > FOLDER_WIDTH ? `…${path.slice(1 - FOLDER_WIDTH)}` : path
+  const folders = new Map<string | undefined, string>()
+  let idWidth = 0
+  for (const { id, cwd } of sessions) {
+    if (!folders.has(cwd)) folders.set(cwd, shorten(cwd ?? ''))
+    idWidth = Math.max(idWidth, id.length)
   }
-  const idWidth = sessions.reduce((width, { id }) => Math.max(width, id.length), 0)
-  const folderWidth = sessions.reduce((width, { cwd }) => Math.max(width, shorten(cwd).length), 'FOLDER'.length)
+  const folderWidth = [...folders.values()].reduce((width, { length }) => Math.max(width, length), 'FOLDER'.length)
   const row = (id: string, time: string, folder: string, title: string): string =>
     `${id.padEnd(idWidth)}  ${time}  ${folder.padEnd(folderWidth)}  ${title}`
   const rows = sessions.map(({ id, updatedAt, cwd, status, parent, title }) => {
     const marks = (status === 'idle' ? '' : `[${status}] `) + (parent ? `[fork of ${parent.id}] ` : '')
-    return row(id, formatTime(updatedAt), shorten(cwd), marks + title)
+    return row(id, formatTime(updatedAt), folders.get(cwd) ?? '', marks + title)
   })
   return `${paint('dim', row('ID', 'UPDATED'.padEnd(16), 'FOLDER', 'TITLE'), process.stdout)}\n${printable(rows.join('\n'))}`
 }

@@ -89,7 +89,9 @@ function isReadable(path: Buffer, { uid, mode }: Stats): boolean {
 export async function survey(surveyor: Surveyor): Promise<Survey> {
   const { cwd, home, limits, signal } = surveyor
   const found: Survey = { files: [], unseen: [], secret: [] }
-  const ownState = new Set(['sessions', 'snapshots', 'run'].map((name) => toRaw(relative(cwd, join(home, name)))))
+  const ownState = new Set(
+    ['sessions', 'snapshots', 'run', 'cache'].map((name) => toRaw(relative(cwd, join(home, name)))),
+  )
   const links = new Set<RawPath>()
   let bytes = 0
   const tooLarge = (what: string): Error =>

@@ -1,0 +1,261 @@
+import { execFileSync } from 'node:child_process'
+import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { coding, userMessage } from 'reins'
+import { scriptedAdapter } from 'reins/testing'
+import { beforeEach, describe, expect, test } from 'vitest'
+import { call, gate, MOCK } from '../support/runtime.ts'
+import { contents, eventually, need, scratch, serve, workspace } from '../support/system.ts'
+import { openTerminal } from '../support/tmux.ts'
+
+beforeEach((context) => need(context, 'git'))
+
+const COMMIT = 'git add -A && git -c user.name=t -c user.email=t@example.com commit -qm start'
+
+/** Every file under a folder with its mode and bytes, whatever its name is encoded in. */
+function treeOf(folder, prefix = '') {
+  const entries = readdirSync(Buffer.from(folder, 'latin1'), 'latin1').flatMap((name) => {
+    const path = Buffer.from(`${folder}/${name}`, 'latin1')
+    const stats = lstatSync(path)
+    if (stats.isDirectory()) return Object.entries(treeOf(`${folder}/${name}`, `${prefix}${name}/`))
+    return [
+      [
+        prefix + name,
+        stats.isSymbolicLink()
+          ? `-> ${readlinkSync(path)}`
+          : `${(stats.mode & 0o777).toString(8)} ${readFileSync(path, 'latin1')}`,
+      ],
+    ]
+  })
+  return Object.fromEntries(entries)
+}
+
+/** The model runs each prompt as a command. `beforeAnswer` is awaited between the command and the turn's end. */
+async function project(setUp, beforeAnswer?) {
+  const place = workspace()
+  const shell = (script) =>
+    execFileSync('bash', ['-ec', script], { cwd: place.cwd, env: place.env, encoding: 'utf8', stdio: 'pipe' })
+  shell(setUp)
+  const server = await serve(async ({ messages }) => {
+    const { role, content } = messages.at(-1)
+    if (role === 'user' && content !== 'talk') return { calls: [call('bash', { command: content })] }
+    await beforeAnswer?.()
+    return { text: 'ok' }
+  })
+  return {
+    ...place,
+    ...server,
+    shell,
+    tree: () => treeOf(place.cwd),
+    turn: (command, options?) =>
+      place.reins(['run', ...(place.logPaths().length > 0 ? ['-c'] : server.flags), command], options),
+    rewind: (...args) => place.reins(['sessions', 'rewind', place.id(), ...args]),
+  }
+}
+
+describe.each([
+  ['a repository', `git init -q; ${COMMIT}`],
+  ['a plain folder', ''],
+])('in %s', (_where, versionControl) => {
+  test('rewind takes back all that commands did, byte for byte, and undo brings it back', async () => {
+    const { turn, rewind, tree, requests, reins, id } = await project(`
+      printf 'a\\r\\nb\\n' > crlf.txt; echo '* text=auto eol=crlf ident' > .gitattributes; echo '$Id$' > ident
+      mkdir -p dir/sub; echo x > dir/sub/gone; echo s > script; echo k > key; chmod 600 key; echo f > becomes-folder
+      echo old > "$(printf 'caf\\xe9')"; echo old > '中 文*'; ln -s script link; mkdir elsewhere; echo e > elsewhere/sub
+      ${versionControl}`)
+    await turn('talk')
+    const first = tree()
+    await turn(
+      `echo new >> crlf.txt; rm -r dir key ident; chmod +x script; echo new | tee caf* '中 文*'; ln -sfn key link`,
+    )
+    const second = tree()
+    await turn(
+      `rm becomes-folder; mkdir -p becomes-folder/a; echo n > becomes-folder/a/b; ln -s elsewhere dir; echo > $'new\\nline'`,
+    )
+    const third = tree()
+
+    expect(await rewind('2', '--dry-run')).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/loses 8 messages.*revert {4}crlf\.txt.*recreate {2}key/s),
+    })
+    expect(tree()).toEqual(third)
+    expect((await rewind('3')).code).toBe(0)
+    expect(tree()).toEqual(second)
+    expect((await rewind('--undo')).code).toBe(0)
+    expect(tree()).toEqual(third)
+    expect((await rewind('2')).code).toBe(0)
+    expect(tree()).toEqual(first)
+    expect((await rewind('2')).stderr).toContain('nothing to take back')
+
+    await turn('talk')
+    expect(contents(requests.at(-1)!)).toEqual(['talk', 'ok', 'talk'])
+    expect((await reins(['sessions', 'verify', id()])).code).toBe(0)
+  })
+
+  test('ignored files are never stored or touched, even if the rules change', async () => {
+    const { turn, rewind, read, cwd, home } = await project(
+      `echo '.env' > .gitignore; echo secret > .env; ${versionControl}\necho 1 > notes`,
+    )
+    await turn('echo notes > .gitignore; echo 2 > notes')
+    expect((await rewind('1')).stdout).toMatch(/skip +\.env.*\n.*revert +\.gitignore\n.*skip +notes/)
+    expect([read('.env'), read('notes'), read('.gitignore')]).toEqual(['secret\n', '2\n', '.env\n'])
+
+    writeFileSync(join(cwd, '.env'), 'other secret\n')
+    await turn('touch x')
+    const blob = execFileSync('git', ['hash-object', '.env'], { cwd, encoding: 'utf8' }).trim()
+    expect(Object.keys(treeOf(home)).filter((path) => path.endsWith(blob.slice(2)))).toEqual([])
+  })
+})
+
+test("a subfolder obeys its repository's rules, and nested repositories are covered", async () => {
+  const { turn, rewind, shell, read, cwd } = await project(`
+    git init -q; echo '*.log' > .gitignore; echo local > .git/info/exclude; mkdir -p pkg/nested; cd pkg
+    echo 1 | tee a.log local nested/file; cd nested; git init -q; ${COMMIT}`)
+  await turn('echo 2 | tee a.log local nested/file', { cwd: join(cwd, 'pkg') })
+  expect((await rewind('1')).stdout).toMatch(/Files:\n {2}revert {4}nested\/file\n$/)
+  expect([read('pkg/a.log'), read('pkg/local'), shell('git -C pkg/nested status --porcelain')]).toEqual([
+    '2\n',
+    '2\n',
+    '',
+  ])
+})
+
+describe("the person's edits", () => {
+  async function edited() {
+    const place = await project('echo 0 | tee shared mine theirs')
+    await place.turn('echo 1 | tee shared theirs')
+    place.shell('echo me | tee shared mine; echo me > fresh')
+    await place.turn('echo 2 > theirs')
+    return { ...place, state: () => ['shared', 'mine', 'fresh', 'theirs'].map((name) => place.read(name).trim()) }
+  }
+
+  test('to a file that the agent changed stop the rewind, unless --keep-edits', async () => {
+    const { rewind, state, events } = await edited()
+    const before = events()
+    expect(await rewind('1')).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/shared +\(may hold edits/),
+      stderr: expect.stringContaining('--keep-edits'),
+    })
+    expect([state(), events()]).toEqual([['me', 'me', 'me', '2'], before])
+    await rewind('1', '--keep-edits')
+    expect(state()).toEqual(['me', 'me', 'me', '0'])
+  })
+
+  test('are reverted by --force, and come back with --undo', async () => {
+    const { rewind, state } = await edited()
+    await rewind('1', '--force')
+    expect(state()).toEqual(['0', 'me', 'me', '0'])
+    await rewind('--undo')
+    expect(state()).toEqual(['me', 'me', 'me', '2'])
+  })
+
+  test('are told apart while the model thinks in mid-turn', async () => {
+    const place = await project('echo 0 > mine', () => place.shell('sleep 0.1; echo me > mine'))
+    await place.turn('touch theirs')
+    expect(JSON.parse((await place.rewind('1', '--json', '--keep-edits')).stdout).files).toEqual([
+      { path: 'mine', action: 'keep', isEdited: true },
+      { path: 'theirs', action: 'delete', isEdited: false },
+    ])
+  })
+
+  test("can't be told apart after a crash, so it asks", async () => {
+    const { turn, rewind, read, cwd } = await project('', () => gate().opened)
+    const running = turn('echo 1 > made')
+    await eventually(() => read('made'))
+    running.child.kill('SIGKILL')
+    await running
+    expect([(await rewind('1')).code, (await rewind('1', '--force')).code, readdirSync(cwd)]).toEqual([1, 0, []])
+  })
+
+  test('that are made while the question is on screen stop the rewind too', async (context) => {
+    const place = await project('echo 0 > file')
+    await place.turn('echo 1 > file')
+    const { type, screen } = openTerminal(context, place)
+    const answer = async (reply, meanwhile, expected) => {
+      type(`clear; reins sessions rewind ${place.id()} 1`)
+      await eventually(() => expect(screen()).toMatch(/revert +file\nRewind\? \[y\/N\]$/))
+      place.shell(meanwhile)
+      type(reply)
+      await eventually(() => expect(screen()).toMatch(expected))
+    }
+    await answer('', '', /\[1\]$/)
+    await answer('y', 'echo me > file', /changed while you were asked\n\[1\]$/)
+    place.shell('echo 1 > file')
+    await answer('y', '', /Rewound to just before turn 1.*\n\[0\]$/)
+    expect(place.read('file')).toBe('0\n')
+  })
+})
+
+test('a turn that only reads takes no snapshot, and deleting the last session deletes them all', async () => {
+  const { turn, home, reins, id } = await project('')
+  await turn('talk')
+  expect(existsSync(join(home, 'snapshots'))).toBe(false)
+  await turn('touch a')
+  await reins(['sessions', 'delete', id()])
+  expect(treeOf(home)).toEqual({})
+})
+
+test('a workspace that is too large says so, still does the work, and rewinds only the conversation', async () => {
+  const { turn, rewind, read } = await project('for n in $(seq 40); do truncate -s 15M big$n; done')
+  expect(await turn('echo 1 > made')).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('too large: it has over 512 MiB'),
+  })
+  expect(await rewind('1')).toMatchObject({ code: 1, stderr: expect.stringMatching(/too large.*--no-files/) })
+  expect([(await rewind('1', '--no-files')).code, read('made')]).toEqual([0, '1\n'])
+})
+
+test('without git, the work goes on and the person is told', async () => {
+  const { flags } = await serve([{ calls: [call('write', { file_path: 'a', content: '' })] }, { text: 'ok' }])
+  expect(await workspace().reins(['run', ...flags, 'go'], { env: { PATH: scratch() } })).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('git is not installed'),
+  })
+})
+
+test('old snapshots, and then those of other workspaces, make room for new ones', async () => {
+  const [{ bootStorage }, { snapshots }] = await Promise.all([
+    import('../../src/app/boot.ts'),
+    import('../../src/plugins/snapshots/index.ts'),
+  ])
+  const { home, reins } = workspace()
+  const ctx = await bootStorage(home)
+  await ctx.plugin(coding)
+  await ctx.plugin(snapshots, { home, limits: { maxStoreMiB: 2, maxTotalMiB: 2 } })
+  const command = 'head -c 300000 /dev/urandom > data'
+  ctx.llm.registerAdapter(
+    ['mock'],
+    scriptedAdapter((_request, n) => (n % 2 ? {} : { calls: [call('bash', { command })] })),
+  )
+  for (const sessionId of ['old', 'new']) {
+    const { agent, dispose } = await ctx.agents.create({ sessionId, cwd: scratch(), agentOptions: MOCK })
+    for (let n = 0; n < 12; n++) agent.followup(userMessage('go'))
+    await agent.whenIdle()
+    await dispose()
+  }
+  expect(Object.values<string>(treeOf(join(home, 'snapshots'))).join('').length).toBeLessThan(2 * 2 ** 20)
+  const rewind = (...args) => reins(['sessions', 'rewind', ...args])
+  for (const args of [
+    ['old', '12'],
+    ['new', '1'],
+  ])
+    expect((await rewind(...args)).stderr).toContain('dropped to make room')
+  expect((await rewind('new', '11')).code).toBe(0)
+})
+
+test('a rewind reaches back across a compaction', async () => {
+  const { turn, rewind, logPaths, events, requests } = await project('')
+  await turn('talk')
+  await turn('talk')
+  const compaction = {
+    type: 'history/spliced',
+    seq: events().length,
+    time: 0,
+    data: { start: 0, removedCount: 4, inserted: [userMessage('summary')] },
+  }
+  writeFileSync(logPaths()[0], `${JSON.stringify(compaction)}\n`, { flag: 'a' })
+  await rewind('2')
+  await turn('talk')
+  expect(contents(requests.at(-1)!)).toEqual(['talk', 'ok', 'talk'])
+})

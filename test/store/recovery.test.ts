@@ -1,0 +1,73 @@
+import { readFileSync, writeFileSync } from 'node:fs'
+import { expect, test } from 'vitest'
+import { verifyLog } from '../../src/archive/verify.ts'
+import { richLog } from '../support/logs.ts'
+import { textOf } from '../support/runtime.ts'
+import { parseLines } from '../support/system.ts'
+
+const dataOf = (events, type) => events.filter((event) => event.type === type).map(({ data }) => data)
+
+/** A last line that lacks only its newline is whole. */
+function wholeEventsIn(bytes, length) {
+  const end = bytes[length] === 10 ? length : bytes.lastIndexOf(10, Math.max(0, length - 1)) + 1
+  return parseLines(bytes.subarray(0, Math.min(end, length)).toString()).slice(1)
+}
+
+test(
+  'a log that is cut at any byte opens, loses nothing that was whole, and is then sound',
+  { timeout: 240_000 },
+  async () => {
+    const { path, bytes, reopen } = await richLog()
+    const codesSeen = new Set()
+    for (let length = 0; length <= bytes.length; length++) {
+      writeFileSync(path, bytes.subarray(0, length))
+      const { history, pending } = await reopen()
+      const kept = wholeEventsIn(bytes, length)
+      const events = parseLines(readFileSync(path, 'utf8')).slice(1)
+
+      const accepted = dataOf(kept, 'agent/inbox/spliced').flatMap(({ inserted }) => inserted.map(textOf))
+      const held = [...history, ...pending].filter(({ source }) => source.kind === 'user').map(textOf)
+      const streamed = dataOf(kept, 'assistant/chunk')
+        .map(({ chunk }) => chunk.text ?? '')
+        .join('')
+      const said = history
+        .filter(({ role }) => role === 'assistant')
+        .map(textOf)
+        .join('')
+      const { problems, isTurnOpen } = await verifyLog(path)
+      const isPrefix = JSON.stringify(events.slice(0, kept.length)) === JSON.stringify(kept)
+      expect({ length, isPrefix, held: held.toSorted(), said, problems, isTurnOpen }).toEqual({
+        length,
+        isPrefix: true,
+        held: accepted.toSorted(),
+        said: streamed,
+        problems: [],
+        isTurnOpen: false,
+      })
+
+      const started = dataOf(kept, 'tool/call').map(({ callId }) => callId)
+      for (const { message, error } of dataOf(events.slice(kept.length), 'tool/result')) {
+        expect(error.code).toBe(
+          started.includes(message.content[0].toolCallId) ? 'TOOL_OUTCOME_UNKNOWN' : 'TOOL_NOT_STARTED',
+        )
+        codesSeen.add(error.code)
+      }
+    }
+    expect(codesSeen.size).toBe(2)
+  },
+)
+
+test('a crash during recovery is recovered from alike', async () => {
+  const { path, bytes, reopen } = await richLog()
+  const lines = bytes.toString().split(/(?<=\n)/)
+  const summary = async () => Object.values(await reopen()).map((messages) => messages.map(textOf))
+  for (let count = 1; count < lines.length; count++) {
+    writeFileSync(path, lines.slice(0, count).join(''))
+    const expected = await summary()
+    const repaired = readFileSync(path, 'utf8').split(/(?<=\n)/)
+    for (let cut = count + 1; cut < repaired.length; cut++) {
+      writeFileSync(path, repaired.slice(0, cut).join(''))
+      expect(await summary()).toEqual(expected)
+    }
+  }
+})
