@@ -1,6 +1,7 @@
 import { Context } from '@deepseek-ai/cordis'
 import { core } from '../core.ts'
 import { control } from '../plugins/control/index.ts'
+import { type PermissionConfig, permissions } from '../plugins/permissions/index.ts'
 import { snapshots } from '../plugins/snapshots/index.ts'
 import { jsonlStore } from '../store/index.ts'
 import { coding } from './coding.ts'
@@ -14,9 +15,10 @@ export async function bootStorage(home: string): Promise<Context> {
 }
 
 /** The runtime with everything but its providers, whose settings may come from the session. */
-export async function boot(home: string): Promise<Context> {
+export async function boot(home: string, permitted: PermissionConfig): Promise<Context> {
   const ctx = await bootStorage(home)
-  await ctx.plugin(coding)
+  await ctx.plugin(coding, { home })
+  await ctx.plugin(permissions, { ...permitted, home })
   await ctx.plugin(control, { home })
   await ctx.plugin(snapshots, { home })
   return ctx

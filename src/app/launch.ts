@@ -14,6 +14,7 @@ export interface ModelChoice {
   readonly baseUrl?: string
   readonly contextWindow?: number
   readonly effort?: string
+  readonly images?: boolean
 }
 
 export type SessionChoice = { readonly cwd: string; readonly newest?: boolean } | { readonly id: string }
@@ -67,6 +68,7 @@ async function connect(ctx: Context, config: CallConfig, choice: ModelChoice, la
   const settings = {
     baseUrl: choice.baseUrl ?? sameProvider?.baseUrl,
     contextWindow: choice.contextWindow ?? sameModel?.contextWindow,
+    images: choice.images ?? sameModel?.images,
   }
   for (const provider of [deepseek, compatible]) {
     await ctx.plugin(provider, provider.name === config.provider ? settings : {})

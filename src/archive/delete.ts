@@ -19,6 +19,7 @@ export async function deleteSession(home: string, path: string): Promise<void> {
       path,
     ])
       rmSync(file, { force: true })
+    rmSync(join(home, 'output', id), { recursive: true, force: true })
   } finally {
     await log.release()
   }

@@ -75,7 +75,8 @@ export async function demo(): Promise<number> {
   say(`The provider, the loop, the tools and the log are the real ones.\n\n$ reins run "${PROMPT}"`)
 
   const server = await serveScriptedModel(script, { wordDelayMs: process.stderr.isTTY ? 30 : 0 })
-  const flags = { model: 'compatible/scripted-demo', baseUrl: server.baseUrl }
+  // The rule matters only where there is no sandbox.
+  const flags = { model: 'compatible/scripted-demo', baseUrl: server.baseUrl, allow: ['bash(=node --test)'] }
   const exitCode = await runTask({ prompt: PROMPT, session: { cwd }, flags, home }).finally(server.close)
   if (exitCode === EXIT.done) {
     say(`\nThe fixed repository and the session's log are in ${home}`)

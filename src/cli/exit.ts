@@ -20,6 +20,7 @@ const ENDINGS: Record<string, readonly [exitCode: number, advice?: string]> = {
   UNKNOWN_MODEL: [EXIT.usage, 'Pass --model with an ID that this server offers.'],
   MISSING_BASE_URL: [EXIT.usage, 'Add --base-url, such as http://localhost:8080/v1.'],
   BAD_BASE_URL: [EXIT.usage],
+  BAD_RULE: [EXIT.usage],
   NOT_FOUND: [EXIT.usage, 'Check --base-url; it usually ends in /v1.'],
   NOTHING_TO_CONTINUE: [EXIT.usage, 'Leave out --continue to start one.'],
   NO_WORKSPACE: [EXIT.usage, 'Restore the folder, or start a new session.'],

@@ -1,3 +1,4 @@
+import { isatty } from 'node:tty'
 import { printable } from './terminal.ts'
 
 export function print(text: string): void {
@@ -23,7 +24,7 @@ export function say(text: string): void {
   process.stderr.write(`${printable(text)}\n`)
 }
 
-export const canAsk = (): boolean => process.stdin.isTTY && process.stderr.isTTY
+export const canAsk = (): boolean => isatty(0) && isatty(2)
 
 /** Asks only where there is someone to answer; a script has said what it wants by running the command. */
 export async function confirm(question: string): Promise<boolean> {

@@ -1,4 +1,5 @@
 import { Command, Option } from 'commander'
+import { MODES } from '../plugins/permissions/modes.ts'
 import { version } from '../version.ts'
 import { lazily, positiveInteger } from './arguments.ts'
 import { complain } from './exit.ts'
@@ -7,6 +8,15 @@ import { addSessionCommands } from './sessions/commands.ts'
 const EFFORTS = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']
 
 const RUN_HELP = `
+Modes:
+  plan       only reads, and ends with a plan to approve
+  ask        asks before each change, and each command that is not read-only
+  workspace  changes this folder freely; commands run in a sandbox with no network
+  full       anything, with no sandbox
+
+Rules:
+  TOOL  bash(npm test)  unsandboxed(npm install)  read(.env)  write(docs/**)  web_fetch(nodejs.org)
+
 Environment:
   DEEPSEEK_API_KEY  the key for deepseek/ models
   REINS_API_KEY     the key for a compatible/ server, if it needs one
@@ -27,6 +37,8 @@ Examples:
   reins run --continue "now add a test for it"
   reins run -m compatible/qwen3 --base-url http://localhost:8080/v1 "explain src/"`
 
+const collect = (rule: string, rules: string[] = []): string[] => [...rules, rule]
+
 /** The command line. */
 export function createProgram(): Command {
   const program = new Command('reins')
@@ -46,6 +58,11 @@ export function createProgram(): Command {
     .addOption(new Option('--effort <level>', 'how hard the model thinks').choices(EFFORTS))
     .addOption(new Option('-c, --continue', 'go on with the newest session of this folder').conflicts('resume'))
     .option('--resume <id>', 'go on with this session, in its own folder')
+    .option('--images', 'the compatible model takes images')
+    .addOption(new Option('--mode <mode>', 'what the agent may do (default: workspace)').choices(MODES))
+    .option('--allow <rule>', 'allow what matches; can be repeated', collect)
+    .option('--ask <rule>', 'ask before what matches', collect)
+    .option('--deny <rule>', 'refuse what matches, in any mode', collect)
     .option('--max-steps <count>', 'stop before making more model requests than this', positiveInteger)
     .option('--json', 'print each event of the log as a line of JSON, and nothing else')
     .addHelpText('after', RUN_HELP)

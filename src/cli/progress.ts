@@ -3,6 +3,8 @@ import { count, oneLine } from '../kernel/text.ts'
 import { textOf } from '../llm/message.ts'
 import type { SessionEvent } from '../session/events.ts'
 import { type Entry, entryOf } from '../transcript/index.ts'
+import { CallOutput } from './call-output.ts'
+import { showDiff } from './diff.ts'
 import { printVerbatim } from './output.ts'
 import { hasCursor, paint, printable, StatusLine } from './terminal.ts'
 
@@ -18,8 +20,12 @@ export class Progress {
   private lastShownCall: string | undefined
   private isMidLine = false
   private latestText = ''
+  private lastNotice = ''
   private readonly totals = { steps: 0, input: 0, cached: 0, output: 0 }
   private isSpeechless = false
+  /** While the person is being asked, other calls must not draw over the prompt. */
+  private isPaused = false
+  private readonly outputs = new Map<string, CallOutput>()
 
   constructor(agent: Agent) {
     const { id, options, session } = agent
@@ -27,9 +33,16 @@ export class Progress {
       `session ${id}, ${options.provider}/${options.model}${session.cwd === process.cwd() ? '' : `, in ${session.cwd}`}`,
     )
     agent.ctx.on('session/event', (_session, event) => this.show(event))
+    agent.ctx.on('tools/output', ({ callId }, text) => this.showOutput(callId, text))
     agent.ctx.on('agent/inbox/inserted', ({ message: { source, content } }) => {
       if (source.kind === 'user') this.note(`received: ${oneLine(textOf(content), WIDTH)}`)
     })
+  }
+
+  /** Leaves the cursor at the start of an empty line, until there is something new to show. */
+  pause(): void {
+    this.isPaused = true
+    this.clear()
   }
 
   finish(): void {
@@ -38,7 +51,17 @@ export class Progress {
     if (input > 0) this.note(`${count(steps, 'step')}, ${input} tokens in (${cached} cached), ${output} out`)
   }
 
+  private showOutput(callId: string, text: string): void {
+    const output = this.outputs.get(callId) ?? new CallOutput()
+    this.outputs.set(callId, output)
+    if (this.isPaused) return
+    for (const line of output.take(text)) this.note(`    ${line}`)
+    this.status.show('running', printable(output.latest))
+  }
+
   private show(event: SessionEvent): void {
+    if (event.type === 'approval/answered' || event.type === 'tool/result') this.isPaused = false
+    if (event.type === 'approval/answered') return this.wait('running')
     if (event.type === 'assistant/message' && event.data.usage) {
       const { inputTokens, cacheReadTokens = 0, outputTokens } = event.data.usage
       this.totals.input += inputTokens + cacheReadTokens
@@ -70,7 +93,11 @@ export class Progress {
         break
       case 'notice':
         // Why a turn was stopped goes on the run's last line.
-        if (!entry.stopsTurn) this.note(`Note: ${entry.text}.`)
+        this.lastNotice = entry.text
+        if (!entry.stopsTurn) this.note(`Note: ${entry.text}`)
+        break
+      case 'todo':
+        for (const line of entry.lines) this.note(`    ${oneLine(line, WIDTH)}`)
         break
       case 'ending':
         this.endTurn(entry.reason.kind === 'completed' || entry.reason.kind === 'max-tokens')
@@ -89,6 +116,7 @@ export class Progress {
         const title = printable(oneLine(`${entry.name} ${entry.subject}`, WIDTH))
         this.openCalls.set(entry.callId, title)
         this.lastShownCall = entry.callId
+        this.lastNotice = ''
         this.line(`${paint('cyan', '•')} ${title}`)
         this.wait('running')
         break
@@ -96,7 +124,12 @@ export class Progress {
       case 'result': {
         const whose = entry.callId === this.lastShownCall ? '' : `${this.openCalls.get(entry.callId) ?? 'a call'}: `
         const [headline = ''] = entry.text.replace(/^Error: /, '').split('\n', 1)
-        if (entry.isError) this.line(`  ${paint('red', '✗')} ${whose}${printable(oneLine(headline, WIDTH))}`)
+        // A notice has just said all that a refusal would.
+        const isNews = !this.lastNotice.startsWith(headline.slice(0, 20))
+        if (entry.isError && isNews) this.line(`  ${paint('red', '✗')} ${whose}${printable(oneLine(headline, WIDTH))}`)
+        if (entry.diff) this.line(showDiff(entry.diff, process.stderr))
+        if (entry.answer) this.latestText = entry.answer
+        this.outputs.delete(entry.callId)
         this.openCalls.delete(entry.callId)
         if (this.openCalls.size > 0) this.wait('running')
         break

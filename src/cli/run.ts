@@ -7,16 +7,17 @@ import { defaultHome } from '../kernel/home.ts'
 import { count } from '../kernel/text.ts'
 import { userMessage } from '../llm/message.ts'
 import { maxSteps } from '../plugins/max-steps/index.ts'
+import type { PermissionConfig } from '../plugins/permissions/index.ts'
 import { idOf, Layout } from '../store/layout.ts'
 import { complain } from './exit.ts'
 import { readPrompt } from './input.ts'
 import { Outcome } from './outcome.ts'
-import { printJson, say } from './output.ts'
+import { canAsk, printJson, say } from './output.ts'
 import { describeParked, parkedIn } from './parked.ts'
 import { Progress } from './progress.ts'
 import { Interruption } from './signals.ts'
 
-export interface RunFlags extends ModelChoice {
+export interface RunFlags extends ModelChoice, PermissionConfig {
   readonly continue?: boolean
   readonly resume?: string
   readonly json?: boolean
@@ -43,10 +44,15 @@ export async function run(words: readonly string[], flags: RunFlags): Promise<nu
 }
 
 export async function runTask({ prompt, session, home, flags }: Task): Promise<number> {
-  const ctx = await boot(home)
+  const ctx = await boot(home, { mode: flags.mode, allow: flags.allow, ask: flags.ask, deny: flags.deny })
   ctx.logger.exporter({ levels: { default: 2 }, export: ({ args }) => complain(args.map(messageOf).join(' ')) })
   if (flags.maxSteps) await ctx.plugin(maxSteps, { limit: flags.maxSteps })
-  if (flags.json) ctx.on('session/event', ({ id }, event) => printJson({ ...event, sessionId: id }))
+  if (flags.json) {
+    ctx.on('session/event', ({ id }, event) => {
+      printJson({ ...event, sessionId: id })
+      if (event.type === 'plugin/notice' && !event.data.stopsTurn) say(`Note: ${event.data.text}`)
+    })
+  }
   const { agent, dispose } = await launch(ctx, session, flags)
 
   const stop = (): Promise<void> => dispose({ keepInbox: true })
@@ -56,6 +62,7 @@ export async function runTask({ prompt, session, home, flags }: Task): Promise<n
     stop().catch(() => {})
   })
   const outcome = new Outcome(agent)
+  if (canAsk()) (await import('./asking.ts')).askOnTerminal(agent, () => progress?.pause())
   const parked = listParked(agent)
   if (prompt) agent.followup(userMessage(prompt))
   const hasWork = Boolean(prompt) || carryOn(agent)

@@ -1,5 +1,8 @@
+import { oneLine } from '../kernel/text.ts'
+
 const STYLES = { bold: 1, dim: 2, red: 31, green: 32, cyan: 36 }
 const CLEAR_LINE = '\r\u001B[K'
+const [NO_WRAP, WRAP] = ['\u001B[?7l', '\u001B[?7h']
 const STATUS_INTERVAL_MS = 250
 
 /** Control characters other than tab and newline, and the marks that reorder text. */
@@ -23,15 +26,18 @@ export function paint(style: keyof typeof STYLES, text: string, stream: NodeJS.W
 export class StatusLine {
   private label: string | undefined
   private timer: NodeJS.Timeout | undefined
+  private detail = ''
   private isDrawn = false
 
-  show(label: string): void {
+  show(label: string, detail = ''): void {
+    this.detail = detail
     if (label === this.label || !hasCursor(process.stderr)) return
     clearInterval(this.timer)
     this.label = label
     const since = Date.now()
     const draw = (): void => {
-      process.stderr.write(CLEAR_LINE + paint('dim', `${label}… ${Math.floor((Date.now() - since) / 1000)}s`))
+      const text = oneLine(`${label}… ${Math.floor((Date.now() - since) / 1000)}s ${this.detail}`, 200)
+      process.stderr.write(CLEAR_LINE + NO_WRAP + paint('dim', text) + WRAP)
       this.isDrawn = true
     }
     this.timer = setInterval(draw, STATUS_INTERVAL_MS).unref()

@@ -42,7 +42,7 @@ export type MessageSource =
   | { readonly kind: 'user' }
   | { readonly kind: 'plugin'; readonly plugin: string }
   | { readonly kind: 'model'; readonly provider: string; readonly model: string }
-  | { readonly kind: 'tool' }
+  | { readonly kind: 'tool'; readonly meta?: Readonly<Record<string, unknown>> }
 
 /** Frozen when it is made, so it can be shared, and whatever is derived from it can be cached by its identity. */
 export interface Message {
@@ -93,8 +93,16 @@ export function userMessage(content: Content, source: MessageSource = { kind: 'u
   return deepFreeze({ id: randomUUID(), role: 'user', content: toBlocks(content), source })
 }
 
-export function toolResultMessage(result: Omit<ToolResultBlock, 'type'>, id: string = randomUUID()): Message {
-  return deepFreeze({ id, role: 'user', content: [{ type: 'tool-result', ...result }], source: { kind: 'tool' } })
+export function toolResultMessage(
+  result: Omit<ToolResultBlock, 'type'>,
+  { id = randomUUID(), meta }: { id?: string; meta?: Readonly<Record<string, unknown>> } = {},
+): Message {
+  return deepFreeze({
+    id,
+    role: 'user',
+    content: [{ type: 'tool-result', ...result }],
+    source: { kind: 'tool', ...(meta && { meta }) },
+  })
 }
 
 export function textOf(content: readonly Block[], type: 'text' | 'reasoning' = 'text'): string {

@@ -33,6 +33,8 @@ export interface ModelInfo {
   readonly contextWindow?: number
   /** Where requests go. It is logged, so it must hold no credentials. */
   readonly baseUrl?: string
+  /** Whether the model takes images. */
+  readonly images?: boolean
   readonly defaults?: CallDefaults
 }
 

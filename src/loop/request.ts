@@ -16,7 +16,7 @@ export async function prepareRequest(runtime: Runtime, site: CallSite, system: s
   const asBefore = async (): Promise<CallConfig> =>
     runtime.hasLoggedHeader && session.requestHeader ? chosenConfig(session.requestHeader) : agent.options
   const chosen = await unlessCancelled(events.waterfall('agent/request', { ...site }, asBefore), signal)
-  const { config, defaulted, contextWindow, baseUrl } = await unlessCancelled(llm.prepareCall(chosen), signal)
+  const { config, defaulted, contextWindow, baseUrl, images } = await unlessCancelled(llm.prepareCall(chosen), signal)
 
   const tools = runtime.tools.schemas()
   const prefix = { ...(system && { system }), ...(tools.length > 0 && { tools }) }
@@ -28,6 +28,7 @@ export async function prepareRequest(runtime: Runtime, site: CallSite, system: s
     model,
     ...(contextWindow && { contextWindow }),
     ...(baseUrl && { baseUrl }),
+    ...(images && { images }),
   }
   if (!isDeepStrictEqual(context, session.requestContext)) session.append('request/context', context)
 

@@ -1,6 +1,7 @@
 import type { Context } from '@deepseek-ai/cordis'
 import { ReinsError } from '../kernel/errors.ts'
-import { deepseekDialect } from './chat/dialects.ts'
+import type { CallConfig } from '../llm/request.ts'
+import { deepseekDialect, withImages } from './chat/dialects.ts'
 import { ChatEncoder } from './chat/encode.ts'
 import { streamChat } from './chat/index.ts'
 import { type Endpoint, type ProviderConfig, readKey, toEndpoint } from './endpoint.ts'
@@ -8,6 +9,7 @@ import { type Endpoint, type ProviderConfig, readKey, toEndpoint } from './endpo
 const BASE_URL = 'https://api.deepseek.com'
 const CONTEXT_WINDOW = 1_048_576
 const MODELS = ['deepseek-flash', 'deepseek-v4-pro']
+const MODELS_WITH_IMAGES = ['deepseek-flash']
 const LEGACY_MODELS = ['deepseek-v4-flash']
 
 /** The provider `deepseek`, with the key from `DEEPSEEK_API_KEY`. A model that it doesn't know needs `contextWindow`. */
@@ -16,7 +18,9 @@ export const deepseek = {
   inject: ['llm'],
   apply(ctx: Context, config: ProviderConfig = {}): void {
     const apiKey = readKey(config, 'DEEPSEEK_API_KEY')
-    const encoder = new ChatEncoder(deepseekDialect)
+    const takesImages = (model: string): boolean => config.images ?? MODELS_WITH_IMAGES.includes(model)
+    const [textEncoder, imageEncoder] = [new ChatEncoder(deepseekDialect), new ChatEncoder(withImages(deepseekDialect))]
+    const encoderFor = ({ model }: CallConfig): ChatEncoder => (takesImages(model) ? imageEncoder : textEncoder)
     let checked: Endpoint | undefined
     const endpoint = (): Endpoint => {
       if (!apiKey) throw new ReinsError('MISSING_KEY', 'DEEPSEEK_API_KEY is not set')
@@ -30,10 +34,15 @@ export const deepseek = {
           throw new ReinsError('UNLISTED_MODEL', `unknown DeepSeek model "${model}" (known: ${MODELS.join(', ')})`)
         }
         const contextWindow = config.contextWindow ?? CONTEXT_WINDOW
-        return { baseUrl: endpoint().baseUrl, contextWindow, defaults: { reasoningEffort: 'high' } }
+        return {
+          baseUrl: endpoint().baseUrl,
+          contextWindow,
+          images: takesImages(model),
+          defaults: { reasoningEffort: 'high' },
+        }
       },
-      fingerprint: (request) => encoder.fingerprint(request),
-      stream: (request) => streamChat(endpoint(), encoder, request),
+      fingerprint: (request) => encoderFor(request).fingerprint(request),
+      stream: (request) => streamChat(endpoint(), encoderFor(request), request),
     })
   },
 }

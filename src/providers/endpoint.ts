@@ -8,6 +8,8 @@ export interface ProviderConfig {
   readonly apiKey?: string
   /** In tokens. */
   readonly contextWindow?: number
+  /** Whether the models take images. Any that don't are sent a note in an image's place. */
+  readonly images?: boolean
 }
 
 export interface Endpoint {

@@ -32,6 +32,7 @@ export interface RequestContext {
   readonly model: string
   readonly contextWindow?: number
   readonly baseUrl?: string
+  readonly images?: true
 }
 
 /** Removes `removedCount` messages of a list at `start`, and puts `inserted` there. */

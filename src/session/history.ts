@@ -51,7 +51,10 @@ export class History {
   /** Results for calls that got none. They are never logged, so their ids must come out the same on every replay. */
   private standIns(): Message[] {
     return Array.from(this.unanswered, ([toolCallId, replyId]) =>
-      toolResultMessage({ toolCallId, content: toBlocks(NO_RESULT), isError: true }, `${replyId}:${toolCallId}`),
+      toolResultMessage(
+        { toolCallId, content: toBlocks(NO_RESULT), isError: true },
+        { id: `${replyId}:${toolCallId}` },
+      ),
     )
   }
 }

@@ -53,6 +53,11 @@ export class Session {
     return this.state.history.latestFrom(plugin)
   }
 
+  /** The data of the newest event of a plugin's own type, however long ago and across resumes. */
+  latest<Type extends keyof SessionEvents>(type: Type): SessionEvents[Type] | undefined {
+    return this.state.marks.latest[type] as SessionEvents[Type] | undefined
+  }
+
   /** @internal Whether the last turn that took a step ended in any way but `completed`. */
   get isUnfinished(): boolean {
     return this.state.marks.isUnfinished

@@ -12,6 +12,8 @@ interface Marks {
   isUnfinished: boolean
   requestHeader?: RequestHeader
   requestContext?: RequestContext
+  /** By type, the data of the last event that the fold has no other use for. */
+  latest: Record<string, unknown>
 }
 
 /** A `SessionState` as JSON. */
@@ -26,7 +28,7 @@ const MIN_EVENTS_TO_SAVE = 2000
 
 /** What the log amounts to so far: a fold, fed one event at a time, live and on replay alike. */
 export class SessionState {
-  readonly marks: Marks = { nextSeq: 0, lastTurn: 0, isTurnOpen: false, isUnfinished: false }
+  readonly marks: Marks = { nextSeq: 0, lastTurn: 0, isTurnOpen: false, isUnfinished: false, latest: {} }
   readonly history = new History()
   readonly queues: Record<InboxTarget, Queue> = { 'next-turn': new Queue(), 'next-step': new Queue() }
   private savedAtSeq = 0
@@ -35,7 +37,7 @@ export class SessionState {
   constructor(saved?: SavedState) {
     if (!saved) return
     const { history, queues, ...marks } = deepFreeze(saved)
-    this.marks = marks
+    this.marks = { ...marks, latest: { ...marks.latest } }
     this.savedAtSeq = marks.nextSeq
     for (const message of history) this.history.add(message)
     for (const target of ['next-turn', 'next-step'] as const)
@@ -94,7 +96,10 @@ export class SessionState {
       case 'agent/inbox/spliced':
         this.queues[event.data.target].splice(event.data)
         break
+      case 'assistant/chunk':
+        break
       default:
+        marks.latest[event.type] = event.data
     }
   }
 }

@@ -15,7 +15,7 @@ export interface Checkpoint {
 }
 
 /** Change this with the shape of `SavedState`. */
-const CHECKPOINT_VERSION = 1
+const CHECKPOINT_VERSION = 2
 const SEALED_BYTES = 4096
 
 /** Ties a checkpoint to the log's first bytes, and to the last that it covers. */

@@ -68,7 +68,15 @@ export function compileParameters(parameters: ToolParameters): ArgumentSchema {
       } catch (error) {
         return { problem: `they are not JSON (${messageOf(error)}).` }
       }
-      return isRecord(value) ? validate(value) : { problem: 'they must be a JSON object.' }
+      if (!isRecord(value)) return { problem: 'they must be a JSON object.' }
+      // Models fill optional arguments with null or "". Where the schema has no use for that, it means "absent".
+      const required: unknown[] = Array.isArray(json.required) ? json.required : []
+      const entries = Object.entries(value)
+      const given = entries.filter(([key, item]) => required.includes(key) || (item !== null && item !== ''))
+      const orWithoutBlanks = (checked: Checked): Awaitable<Checked> =>
+        'problem' in checked && given.length < entries.length ? validate(Object.fromEntries(given)) : checked
+      const checked = validate(value)
+      return checked instanceof Promise ? checked.then(orWithoutBlanks) : orWithoutBlanks(checked)
     },
   }
 }

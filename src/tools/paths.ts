@@ -1,11 +1,12 @@
-import { homedir } from 'node:os'
-import { resolve } from 'node:path'
-import type { ToolExecution } from './tool.ts'
+import { absolutePath } from '../kernel/paths.ts'
+import type { Access, ToolExecution } from './tool.ts'
 
-/** The absolute form of a path from the model, which may start at the workspace or at `~`. */
+/** The absolute form of a path from the model. */
 export function resolvePath(path: string, exec: ToolExecution): string {
-  return resolve(
-    exec.agent.session.cwd,
-    path.replace(/^~(?=\/|$)/, () => homedir()),
-  )
+  return absolutePath(path, exec.agent.session.cwd)
+}
+
+/** `access` for a tool whose `file_path` is all that it touches. */
+export function accessToFile(kind: 'read' | 'write'): (args: { file_path: string }) => Access[] {
+  return ({ file_path }) => [{ kind, path: file_path }]
 }

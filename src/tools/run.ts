@@ -10,6 +10,8 @@ import type { ArgumentSchema, Checked } from './arguments.ts'
 import { cancelledBeforeStart, errorResult, refusal, reviewed, thrownResult } from './result.ts'
 import type { Tool, ToolExecution, ToolResult } from './tool.ts'
 
+const NOBODY_TO_ASK = { kind: 'deny', reason: 'this call needs approval, and there is nobody to ask.' } as const
+
 /** The step that a call belongs to. */
 export interface CallSite extends StepPosition {
   readonly agent: Agent
@@ -36,6 +38,7 @@ export class ToolRun {
   private result: ToolResult | undefined
   private needsReview = true
   private concludes = false
+  private meta: ToolResult['meta']
 
   constructor(call: ToolCallBlock, site: CallSite, visibleTools: () => ReadonlyMap<string, RegisteredTool>) {
     this.call = call
@@ -43,15 +46,18 @@ export class ToolRun {
     this.visibleTools = visibleTools
     this.events = eventsOf(site.agent.ctx)
     const { agent, signal } = site
-    const concludeTurn = (): void => void (this.concludes = true)
     this.exec = {
       callId: call.id,
       name: call.name,
       arguments: undefined,
       isReadOnly: false,
+      access: undefined,
       agent,
       signal,
-      concludeTurn,
+      concludeTurn: () => void (this.concludes = true),
+      showOutput: (text) => void (this.result || this.events.emit('tools/output', this.exec, text)),
+      // Through JSON, so that what can't be logged fails the call and not the log.
+      annotate: (meta) => void (this.meta = { ...this.meta, ...(JSON.parse(JSON.stringify(meta)) as object) }),
     }
   }
 
@@ -60,7 +66,7 @@ export class ToolRun {
     return this.result !== undefined
   }
 
-  /** Waits out a schema that validates asynchronously, since `isConcurrencySafe` needs the arguments. */
+  /** Waits out `prepare` and an asynchronous schema, since `isConcurrencySafe` needs the arguments. */
   async checkArguments(): Promise<void> {
     const resolved = this.resolve()
     if (!(resolved?.checked instanceof Promise)) return
@@ -109,8 +115,8 @@ export class ToolRun {
     if (!this.result) throw new Error(`call ${this.call.id} has no result to commit`)
     const { result, contexts } = await this.review(deepFreeze(this.result))
     this.events.emit('tools/result', this.exec, deepFreeze(result))
-    const { content, isError, error } = result
-    const message = toolResultMessage({ toolCallId: this.call.id, content, isError })
+    const { content, isError, error, meta } = result
+    const message = toolResultMessage({ toolCallId: this.call.id, content, isError }, { meta })
     agent.session.append('tool/result', { turn, step, message, ...(error && { error }) })
     for (const context of contexts) if (!agent.inbox.has(context.id)) agent.inject(context)
     return result
@@ -120,7 +126,7 @@ export class ToolRun {
   private resolve(): typeof this.resolved {
     const registered = this.visibleTools().get(this.call.name)
     if (registered !== this.resolved?.registered) {
-      this.resolved = registered && { registered, checked: checkSafely(registered.schema, this.call.arguments) }
+      this.resolved = registered && { registered, checked: checkSafely(registered, this.call.arguments) }
     }
     return this.resolved
   }
@@ -143,10 +149,11 @@ export class ToolRun {
     }
     this.exec.arguments = checked?.value
     this.exec.isReadOnly = !checked || this.declares('isReadOnly', checked.value)
-    const decision = await this.events.waterfall('tools/pre-execute', this.exec, async () => ({ kind: 'allow' }))
-    if (decision.kind === 'allow') return undefined
-    const reason = decision.kind === 'deny' ? decision.reason : 'this call needs approval, and there is nobody to ask.'
-    return refusal('TOOL_DENIED', reason)
+    this.exec.access = this.resolved?.registered.tool.access?.(checked?.value)
+    let decision = await this.events.waterfall('tools/pre-execute', this.exec, async () => ({ kind: 'allow' }))
+    if (decision.kind === 'ask')
+      decision = await this.events.waterfall('tools/ask', this.exec, decision.reason, async () => NOBODY_TO_ASK)
+    return decision.kind === 'allow' ? undefined : refusal('TOOL_DENIED', decision.reason)
   }
 
   private async runBody(): Promise<ToolResult> {
@@ -156,7 +163,7 @@ export class ToolRun {
     }
     try {
       const content = toBlocks(await this.resolved.registered.tool.execute(this.exec.arguments, this.exec))
-      return { content, isError: false, concludesTurn: this.concludes }
+      return { content, isError: false, concludesTurn: this.concludes, ...(this.meta && { meta: this.meta }) }
     } catch (error) {
       return thrownResult(error, this.site.signal)
     }
@@ -185,9 +192,9 @@ export class ToolRun {
 const toProblem = (error: unknown): Checked => ({ problem: messageOf(error) })
 
 /** A schema can run its author's code, and overflows the stack on arguments that nest without end. */
-function checkSafely(schema: ArgumentSchema, raw: string): Awaitable<Checked> {
+function checkSafely({ tool, schema }: RegisteredTool, raw: string): Awaitable<Checked> {
   try {
-    const checked = schema.check(raw)
+    const checked = tool.prepare?.().then(() => schema.check(raw)) ?? schema.check(raw)
     return checked instanceof Promise ? checked.catch(toProblem) : checked
   } catch (error) {
     return toProblem(error)

@@ -8,6 +8,8 @@ import { compileParameters } from './arguments.ts'
 import { type CallSite, type RegisteredTool, ToolRun } from './run.ts'
 import type { PostExecuteDecision, PreExecuteDecision, Tool, ToolExecution, ToolResult } from './tool.ts'
 
+type Settled = Exclude<PreExecuteDecision, { kind: 'ask' }>
+
 declare module '@deepseek-ai/cordis' {
   interface Context {
     tools: ToolService
@@ -15,6 +17,10 @@ declare module '@deepseek-ai/cordis' {
   interface Events {
     /** Waterfall: decides whether a call may run. */
     'tools/pre-execute'(exec: ToolExecution, next: () => Promise<PreExecuteDecision>): Awaitable<PreExecuteDecision>
+    /** @internal Waterfall: settles an `ask` from `tools/pre-execute`. */
+    'tools/ask'(exec: ToolExecution, reason: string | undefined, next: () => Promise<Settled>): Awaitable<Settled>
+    /** Output of a call that is still running. */
+    'tools/output'(exec: ToolExecution, text: string): void
     /** Waterfall around the tool's body. */
     'tools/execute'(exec: ToolExecution, next: () => Promise<ToolResult>): Awaitable<ToolResult>
     /** Waterfall: accepts, rewrites or blocks a result, and may add messages to the next step. */

@@ -33,6 +33,12 @@ export type ArgumentsOf<Schema> = Schema extends StandardSchemaV1
           ? Primitives[Name]
           : unknown
 
+/** Something that a call will touch. A path may start at the workspace or at `~`. */
+export type Access =
+  | { readonly kind: 'read' | 'write'; readonly path: string }
+  | { readonly kind: 'command'; readonly command: string; readonly unsandboxed?: boolean }
+  | { readonly kind: 'fetch'; readonly url: string }
+
 /** One call of a tool, as its body and the `tools/*` listeners see it. */
 export interface ToolExecution {
   readonly callId: string
@@ -41,10 +47,16 @@ export interface ToolExecution {
   readonly arguments: unknown
   /** Whether the tool declares this call free of side effects. */
   readonly isReadOnly: boolean
+  /** What the tool declares that this call will touch, if it does. */
+  readonly access: readonly Access[] | undefined
   readonly agent: Agent
   readonly signal: AbortSignal
   /** Says that the model owes no answer to this step, if this call succeeds. */
   concludeTurn(): void
+  /** Shows output to people while the call runs, as `tools/output`. It is not logged. */
+  showOutput(text: string): void
+  /** Adds JSON to the `meta` of the result, which is logged and which the model doesn't see. */
+  annotate(meta: Readonly<Record<string, unknown>>): void
 }
 
 export interface Tool<Args = unknown> {
@@ -56,6 +68,10 @@ export interface Tool<Args = unknown> {
   isConcurrencySafe?(args: Args): boolean
   /** Whether this call is free of side effects, and so need not wait for the log to reach the disk. */
   isReadOnly?(args: Args): boolean
+  /** What this call will touch, for permissions to judge. Without it, a call with side effects needs approval. */
+  access?(args: Args): readonly Access[]
+  /** Awaited before each call is looked at, so that a tool can load what the methods above need. */
+  prepare?(): Promise<unknown>
   /** What it returns, or the message of what it throws, goes to the model. */
   execute(args: Args, exec: ToolExecution): Awaitable<Content>
 }
@@ -65,12 +81,13 @@ export interface ToolResult {
   readonly isError: boolean
   readonly error?: { readonly name: string; readonly code: string }
   readonly concludesTurn?: boolean
+  readonly meta?: Readonly<Record<string, unknown>>
 }
 
 export type PreExecuteDecision =
   | { readonly kind: 'allow' }
   | { readonly kind: 'deny'; readonly reason: string }
-  | { readonly kind: 'ask' }
+  | { readonly kind: 'ask'; readonly reason?: string }
 
 export type PostExecuteDecision = (
   | { readonly kind: 'accept'; readonly content?: Content }

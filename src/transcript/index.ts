@@ -22,9 +22,19 @@ export type Entry =
       readonly subject: string
       readonly arguments: string
     }
-  | { readonly kind: 'result'; readonly callId: string; readonly text: string; readonly isError: boolean }
+  | {
+      readonly kind: 'result'
+      readonly callId: string
+      readonly text: string
+      readonly isError: boolean
+      readonly diff?: string
+      /** What a call that ends the turn has in place of a reply. */ readonly answer?: string
+    }
+  | { readonly kind: 'todo'; readonly lines: readonly string[] }
   | { readonly kind: 'notice'; readonly text: string; readonly stopsTurn?: boolean }
   | { readonly kind: 'ending'; readonly reason: TurnEndReason; readonly summary: string }
+
+const TODO_MARKS = { pending: '[ ]', in_progress: '[>]', completed: '[x]' }
 
 const ENDINGS = {
   completed: 'it ran to its end',
@@ -35,12 +45,12 @@ const ENDINGS = {
 }
 
 /** The arguments that say most about a call, best first. */
-const SUBJECT_KEYS = ['command', 'file_path', 'pattern']
+const SUBJECT_KEYS = ['command', 'file_path', 'pattern', 'url', 'action', 'question', 'plan']
 
 function subjectOf(raw: string): string {
   const args = tryParseJson(raw)
   const values = isRecord(args) ? SUBJECT_KEYS.map((key) => args[key]) : []
-  return values.find((value) => typeof value === 'string') ?? raw
+  return values.find((value) => typeof value === 'string') ?? (isRecord(args) && 'items' in args ? '' : raw)
 }
 
 /** What an event adds to the transcript, if anything. */
@@ -78,10 +88,15 @@ export function entryOf(event: SessionEvent): Entry | undefined {
       return { kind: 'call', callId, name, subject: subjectOf(raw), arguments: raw }
     }
     case 'tool/result': {
+      const { source } = event.data.message
       const result = toolResultOf(event.data.message)
-      return (
-        result && { kind: 'result', callId: result.toolCallId, text: textOf(result.content), isError: result.isError }
-      )
+      const meta = (key: string): string | undefined => {
+        const value = source.kind === 'tool' ? source.meta?.[key] : undefined
+        return typeof value === 'string' ? value : undefined
+      }
+      if (!result) return undefined
+      const { toolCallId: callId, content, isError } = result
+      return { kind: 'result', callId, text: textOf(content), isError, diff: meta('diff'), answer: meta('answer') }
     }
     case 'turn/end': {
       const { reason } = event.data
@@ -90,6 +105,20 @@ export function entryOf(event: SessionEvent): Entry | undefined {
         reason,
         summary: reason.kind === 'error' ? reason.error.message.replace(/\.$/, '') : ENDINGS[reason.kind],
       }
+    }
+    case 'todo/list':
+      return { kind: 'todo', lines: event.data.items.map(({ text, status }) => `${TODO_MARKS[status]} ${text}`) }
+    case 'approval/answered': {
+      const { answer, reason } = event.data
+      const said = {
+        once: 'yes, once',
+        session: 'yes, for this session',
+        always: 'yes, always',
+        no: `no${reason ? `: ${reason}` : ''}`,
+      }
+      return answer === 'nobody' || answer === 'cancelled'
+        ? undefined
+        : { kind: 'notice', text: `the person said ${said[answer]}` }
     }
     case 'plugin/notice':
       return { kind: 'notice', text: event.data.text, stopsTurn: event.data.stopsTurn }

@@ -32,7 +32,10 @@ export function toMarkdown(entry: Entry): string {
     case 'call':
       return labelled(`Call of ${entry.name} (${entry.callId})`, entry.arguments, 'json')
     case 'result':
-      return labelled(`${entry.isError ? 'Error from' : 'Result of'} ${entry.callId}`, entry.text)
+      return (
+        labelled(`${entry.isError ? 'Error from' : 'Result of'} ${entry.callId}`, entry.text) +
+        (entry.diff ? `${fenced(entry.diff, 'diff')}\n\n` : '')
+      )
     case 'notice':
       return `*Note: ${escapeMarkdown(entry.text)}.*\n\n`
     case 'ending':

@@ -1,5 +1,6 @@
 import { count, oneLine } from '../../kernel/text.ts'
 import type { Entry } from '../../transcript/index.ts'
+import { showDiff } from '../diff.ts'
 import { paint, printable } from '../terminal.ts'
 import { formatTime } from './place.ts'
 
@@ -54,9 +55,14 @@ export class Narrator {
       case 'call':
         return styled('cyan', `• ${oneLine(`${entry.name} ${entry.subject}`, WIDTH)}`)
       case 'result':
-        return styled(entry.isError ? 'red' : 'dim', indent(excerpt(entry.text), '    '))
+        return (
+          styled(entry.isError ? 'red' : 'dim', indent(excerpt(entry.text), '    ')) +
+          (entry.diff ? `${showDiff(entry.diff, process.stdout)}\n` : '')
+        )
+      case 'todo':
+        return styled('dim', indent(entry.lines.join('\n'), '    '))
       case 'notice':
-        return styled('bold', `Note: ${entry.text}.`)
+        return styled('bold', `Note: ${entry.text}`)
       case 'ending':
         return entry.reason.kind === 'completed' ? '' : styled('red', `The turn ended: ${entry.summary}.`)
       default:

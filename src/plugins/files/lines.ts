@@ -1,49 +1,45 @@
-import { closeSync, openSync, readSync } from 'node:fs'
-import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
+import { createReadStream } from 'node:fs'
+import type { Codec } from './encoding.ts'
 
-const BLOCK_SIZE = 64 * 1024
-const NEWLINE = 10
+export const MAX_LINE_LENGTH = 2000
 
-/** Takes a line without its newline. The bytes are only valid during the call. Returning false stops the scan. */
-type LineVisitor = (bytes: Buffer, number: number, isCut: boolean) => boolean
+/** A file's text in pieces, from `sample` if that is all of it. */
+export async function* textOfFile(
+  path: string,
+  codec: Codec,
+  whole: Buffer | undefined,
+  signal: AbortSignal,
+): AsyncGenerator<string> {
+  const decoder = codec.decoder()
+  const pieces = whole ? [whole] : (createReadStream(path, { signal }) as AsyncIterable<Buffer>)
+  for await (const bytes of pieces) yield decoder.write(bytes)
+  yield decoder.end() ?? ''
+}
 
 /**
- * Visits the lines of a file of any size from line `first` on, holding at most `maxLineBytes` of each.
- * It returns how many lines it passed.
+ * Visits lines from line `first` on, until `visit` returns false, and returns how many it passed. Of each it holds little
+ * more than `MAX_LINE_LENGTH`, so a file of any shape takes little memory.
  */
 export async function scanLines(
-  path: string,
-  { first, maxLineBytes, signal }: { first: number; maxLineBytes: number; signal: AbortSignal },
-  visit: LineVisitor,
+  text: AsyncIterable<string>,
+  first: number,
+  visit: (line: string, number: number) => boolean,
 ): Promise<number> {
-  // Most files fit one block, and a synchronous read of that costs a fraction of a trip through the thread pool.
-  const fd = openSync(path, 'r')
-  const buffer = Buffer.allocUnsafe(BLOCK_SIZE)
   let number = 1
-  let carried = Buffer.alloc(0)
-  const visitLine = (bytes: Buffer): boolean =>
-    number < first || visit(bytes.subarray(0, maxLineBytes), number, bytes.length > maxLineBytes)
-  try {
-    for (let length = readSync(fd, buffer); length > 0; length = readSync(fd, buffer)) {
-      const block = buffer.subarray(0, length)
-      let start = 0
-      for (let end = block.indexOf(NEWLINE); end >= 0; end = block.indexOf(NEWLINE, start)) {
-        const piece = block.subarray(start, end)
-        if (!visitLine(start === 0 ? Buffer.concat([carried, piece]) : piece)) return number
-        number++
-        start = end + 1
-      }
-      carried = Buffer.concat([start === 0 ? carried : Buffer.alloc(0), block.subarray(start)]).subarray(
-        0,
-        maxLineBytes + 1,
-      )
-      if (length === BLOCK_SIZE) await yieldToEventLoop()
-      signal.throwIfAborted()
+  let carried = ''
+  const extend = (piece: string, start: number, end: number): string =>
+    carried + piece.slice(start, Math.min(end, start + MAX_LINE_LENGTH + 2 - carried.length))
+  for await (const piece of text) {
+    let start = 0
+    for (let end = piece.indexOf('\n'); end >= 0; end = piece.indexOf('\n', start)) {
+      if (number >= first && !visit(extend(piece, start, end), number)) return number
+      number++
+      carried = ''
+      start = end + 1
     }
-    if (carried.length === 0) return number - 1
-    visitLine(carried)
-    return number
-  } finally {
-    closeSync(fd)
+    carried = extend(piece, start, piece.length)
   }
+  if (carried === '') return number - 1
+  if (number >= first) visit(carried, number)
+  return number
 }

@@ -29,22 +29,20 @@ export function findMatches(text: string, wanted: string): Match[] {
 }
 
 /** Each replacement takes the ending of the line that it starts on. A match that overlaps the one before is skipped. */
-export function replaceMatches(
+export function* replacementsFor(
   text: string,
   matches: Match[],
   replacement: string,
-): { text: string; replacements: number } {
+): Iterable<Match & { replacement: string }> {
   const lf = withLf(replacement)
   const crlf = lf.replaceAll('\n', '\r\n')
   const lastNewline = text.lastIndexOf('\n')
-  const pieces: string[] = []
   let done = 0
   let newline = -1
   for (const { start, end } of matches) {
     if (start < done) continue
     if (newline < start) newline = start > lastNewline ? lastNewline : text.indexOf('\n', start)
-    pieces.push(text.slice(done, start) + (text[newline - 1] === '\r' ? crlf : lf))
+    yield { start, end, replacement: text[newline - 1] === '\r' ? crlf : lf }
     done = end
   }
-  return { text: pieces.join('') + text.slice(done), replacements: pieces.length }
 }

@@ -1,48 +1,69 @@
 import { ReinsError } from '../../kernel/errors.ts'
 import { count } from '../../kernel/text.ts'
 import { MAX_OUTPUT_BYTES } from '../../tools/limits.ts'
-import { resolvePath } from '../../tools/paths.ts'
+import { accessToFile, resolvePath } from '../../tools/paths.ts'
 import { defineTool } from '../../tools/tool.ts'
-import { decodeText, statExistingFile } from './access.ts'
-import { scanLines } from './lines.ts'
+import { statExistingFile } from './access.ts'
+import { codecNamed, detectCodec, UTF8 } from './encoding.ts'
+import { imageTypeOf, showImage } from './image.ts'
+import { readSample, sight, stampOf } from './known.ts'
+import { MAX_LINE_LENGTH, scanLines, textOfFile } from './lines.ts'
 
 const DEFAULT_LINES = 2000
-const MAX_LINE_BYTES = 4000
+
+function numbered(line: string, number: number): string {
+  const text = (number === 1 ? line.replace(/^\uFEFF/, '') : line).replace(/\r$/, '')
+  if (text.length <= MAX_LINE_LENGTH) return `${number}\t${text}`
+  return `${number}\t${text.slice(0, MAX_LINE_LENGTH).replace(/[\uD800-\uDBFF]$/, '')} [line cut at ${MAX_LINE_LENGTH} characters]`
+}
 
 export const read = defineTool({
   name: 'read',
-  description: 'Read a text file. Each line comes after its number and a tab. Long files come in pages.',
+  description: 'Read a text file or an image. Each line comes after its number and a tab. Long files come in pages.',
   parameters: {
     type: 'object',
     properties: {
       file_path: { type: 'string' },
       offset: { type: 'integer', minimum: 0, description: 'First line to show, from 1' },
       limit: { type: 'integer', minimum: 1, description: `Most lines to show; default ${DEFAULT_LINES}` },
+      encoding: { type: 'string', description: 'Only if the text came out garbled' },
     },
     required: ['file_path'],
   },
   isConcurrencySafe: () => true,
   isReadOnly: () => true,
-  async execute({ file_path, offset, limit = DEFAULT_LINES }, exec) {
+  access: accessToFile('read'),
+  async execute({ file_path, offset, limit = DEFAULT_LINES, encoding }, exec) {
     const path = resolvePath(file_path, exec)
-    statExistingFile(path)
-    const first = offset || 1
+    const stats = statExistingFile(path)
+    const { sample, isWhole } = readSample(path, stats)
+    const imageType = imageTypeOf(sample)
+    if (imageType) return showImage(path, stats.size, imageType, exec)
+    const codec = encoding ? await codecNamed(encoding) : await detectCodec(sample, isWhole)
+    if (!codec) {
+      throw new ReinsError(
+        'NOT_TEXT',
+        `${path} is a binary file of ${count(stats.size, 'byte')}. If it is UTF-16 with no BOM, set encoding.`,
+      )
+    }
+
     const page: string[] = []
     let size = 0
-    const range = { first, maxLineBytes: MAX_LINE_BYTES, signal: exec.signal }
-    const lineCount = await scanLines(path, range, (bytes, number, isCut) => {
-      const prefix = `${number}\t`
-      size += prefix.length + bytes.length + 1
-      if (page.length >= limit || size > MAX_OUTPUT_BYTES) {
-        page.push(`[The file goes on: read it with offset ${number}.]`)
-        return false
-      }
-      const text = decodeText(bytes, path, isCut).replaceAll(/^\uFEFF|\r$/g, '')
-      page.push(prefix + text + (isCut ? ` [line cut at ${MAX_LINE_BYTES} bytes]` : ''))
-      return true
+    const text = textOfFile(path, codec, isWhole ? sample : undefined, exec.signal)
+    const lineCount = await scanLines(text, offset || 1, (line, number) => {
+      const shown = numbered(line, number)
+      size += Buffer.byteLength(shown) + 1
+      const isFull = page.length >= limit || size > MAX_OUTPUT_BYTES
+      page.push(isFull ? `[The file goes on: read it with offset ${number}.]` : shown)
+      return !isFull
     })
-    if (lineCount === 0) return '[The file is empty.]'
-    if (page.length === 0) throw new ReinsError('OUT_OF_RANGE', `${path} has only ${count(lineCount, 'line')}.`)
-    return page.join('\n')
+    if (lineCount > 0 && page.length === 0)
+      throw new ReinsError('OUT_OF_RANGE', `${path} has only ${count(lineCount, 'line')}.`)
+    exec.annotate({ file: sight(path, stampOf(sample, stats), codec.name) })
+
+    const shown = page.join('\n') || '[The file is empty.]'
+    if (codec !== UTF8 && !encoding)
+      return `${shown}\n[Not UTF-8, so read as ${codec.name}. If it is garbled, read it again with encoding set.]`
+    return shown.includes('\uFFFD') ? `${shown}\n[Each \uFFFD may stand for bytes that are not ${codec.name}.]` : shown
   },
 })

@@ -1,22 +1,35 @@
 import { ReinsError } from '../../kernel/errors.ts'
 import { count } from '../../kernel/text.ts'
-import { resolvePath } from '../../tools/paths.ts'
+import { accessToFile, resolvePath } from '../../tools/paths.ts'
 import { defineTool } from '../../tools/tool.ts'
-import { replaceFile, statFile } from './access.ts'
+import { statFile } from './access.ts'
+import { commitChange, loadOriginal } from './change.ts'
+import { decodeAll, encodeExactly, UTF8 } from './encoding.ts'
+
+/** `read` hides a BOM and carriage returns, so the model can't be expected to write them back. */
+function inStyleOf(old: string, content: string): string {
+  const isCrlf = old.includes('\r\n') && !/(?<!\r)\n/.test(old)
+  const text = isCrlf ? content.replaceAll(/\r?\n/g, '\r\n') : content
+  return old.startsWith('\uFEFF') ? text.replace(/^\uFEFF?/, '\uFEFF') : text
+}
 
 export const write = defineTool({
   name: 'write',
-  description: 'Create a file, with any missing folders, or replace all of its content. To change a part, use edit.',
+  description:
+    'Create a file, with any missing folders, or replace all of one that you have read. To change a part, use edit.',
   parameters: {
     type: 'object',
     properties: { file_path: { type: 'string' }, content: { type: 'string' } },
     required: ['file_path', 'content'],
   },
+  access: accessToFile('write'),
   async execute({ file_path, content }, exec) {
     if (file_path.endsWith('/')) throw new ReinsError('NOT_A_FILE', `${file_path} names a folder.`)
     const path = resolvePath(file_path, exec)
-    const verb = statFile(path) ? 'Replaced' : 'Created'
-    await replaceFile(path, content)
-    return `${verb} ${file_path} (${count(Buffer.byteLength(content), 'byte')}).`
+    const stats = statFile(path)
+    const original = stats?.size ? await loadOriginal(path, exec) : { bytes: Buffer.alloc(0), codec: UTF8 }
+    const bytes = encodeExactly(original.codec, inStyleOf(decodeAll(original.codec, original.bytes), content))
+    await commitChange(path, original, bytes, exec)
+    return `${stats ? 'Replaced' : 'Created'} ${file_path} (${count(bytes.length, 'byte')}).`
   },
 })

@@ -28,9 +28,18 @@ const grep = defineTool({
     required: ['pattern'],
   },
   ...harmless,
+  access: ({ path = '.' }) => [{ kind: 'read', path }],
   execute({ pattern, path, glob, ignore_case, context = 0, files_only }, exec) {
     const output = files_only ? ['--files-with-matches'] : [...LINE_FLAGS, ...LONG_LINE_FLAGS, `--context=${context}`]
-    return run({ flags: [...output, ...(ignore_case ? ['--ignore-case'] : []), '--regexp', pattern], path, glob }, exec)
+    return run(
+      {
+        flags: [...output, ...(ignore_case ? ['--ignore-case'] : []), '--regexp', pattern],
+        path,
+        glob,
+        showsContent: true,
+      },
+      exec,
+    )
   },
 })
 
@@ -47,6 +56,7 @@ const glob = defineTool({
     required: ['pattern'],
   },
   ...harmless,
+  access: ({ path = '.' }) => [{ kind: 'read', path }],
   execute: ({ pattern, path }, exec) => run({ flags: ['--files'], path, glob: pattern }, exec),
 })
 

@@ -1,8 +1,9 @@
 import { spawn } from 'node:child_process'
 import { existsSync, statSync } from 'node:fs'
-import { dirname, join, relative } from 'node:path'
+import { dirname, join, relative, resolve } from 'node:path'
 import { rgPath } from '@vscode/ripgrep'
 import { ReinsError } from '../../kernel/errors.ts'
+import { eventsOf } from '../../kernel/scope.ts'
 import { MAX_OUTPUT_BYTES } from '../../tools/limits.ts'
 import { resolvePath } from '../../tools/paths.ts'
 import type { ToolExecution } from '../../tools/tool.ts'
@@ -12,6 +13,8 @@ export interface Search {
   readonly flags: readonly string[]
   readonly path?: string
   readonly glob?: string
+  /** Even the name of a file that matches says something of what is in it. */
+  readonly showsContent?: boolean
 }
 
 const MAX_LINES = 500
@@ -23,7 +26,7 @@ function isInRepository(path: string): boolean {
 }
 
 /** Runs ripgrep and returns its first lines. Each starts with a path, and a NUL if anything follows that. */
-export async function ripgrep({ flags, path = '', glob }: Search, exec: ToolExecution): Promise<string> {
+export async function ripgrep({ flags, path = '', glob, showsContent }: Search, exec: ToolExecution): Promise<string> {
   const { cwd } = exec.agent.session
   const { root, isWanted } = narrow(resolvePath(path, exec), glob, cwd)
   const stats = statSync(root, { throwIfNoEntry: false })
@@ -46,12 +49,16 @@ export async function ripgrep({ flags, path = '', glob }: Search, exec: ToolExec
     .setEncoding('utf8')
     .on('data', (text: string) => (complaint = (complaint + text).slice(0, MAX_ERROR_LENGTH)))
 
+  const isConcealed = eventsOf(exec.agent.ctx).waterfall('tools/conceal', exec, () => () => false)
+  const concealed = new Set<string>()
   const shown: string[] = []
   let size = 0
   let isCut = false
   const take = (raw: string): void => {
     const line = raw.replaceAll(/^\.\/|\r$/g, '')
-    if (isCut || !isWanted(line.split('\0', 1)[0] ?? '')) return
+    const [file = ''] = line.split('\0', 1)
+    if (isCut || !isWanted(file)) return
+    if (concealed.has(file) || (showsContent && isConcealed(resolve(cwd, file)))) return void concealed.add(file)
     size += Buffer.byteLength(line) + 1
     isCut = shown.length >= MAX_LINES || size > MAX_OUTPUT_BYTES
     if (isCut) stop()
@@ -69,5 +76,6 @@ export async function ripgrep({ flags, path = '', glob }: Search, exec: ToolExec
   exec.signal.throwIfAborted()
   if (status === 2 && shown.length === 0 && complaint) throw new ReinsError('BAD_SEARCH', complaint.trim())
   if (isCut) shown.push('[There is more. Narrow the pattern or the path.]')
-  return shown.join('\n') || 'No matches.'
+  const note = concealed.size > 0 ? '\n[Files that you need permission to read are left out.]' : ''
+  return (shown.join('\n') || 'No matches.') + note
 }

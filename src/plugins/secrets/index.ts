@@ -13,7 +13,9 @@ export const secrets = {
       const content = result.content.map((block) =>
         block.type === 'text' ? { ...block, text: redact(block.text, keys) } : block,
       )
-      return { ...result, content }
+      const meta = result.meta &&
+        keys.length > 0 && { meta: JSON.parse(redact(JSON.stringify(result.meta), keys)) as typeof result.meta }
+      return { ...result, content, ...meta }
     })
   },
 }

@@ -1,24 +1,24 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { CappedOutput } from './output.ts'
+import { pathOutside } from '../../kernel/paths.ts'
 
 export interface Command {
   readonly script: string
+  /** What the shell is run through, such as a sandbox. */
+  readonly prefix: readonly string[]
   readonly cwd: string
   readonly env: NodeJS.ProcessEnv
-  readonly timeoutMs: number
+  readonly timeoutMs: number | undefined
+  readonly onOutput: (bytes: Buffer) => void
   readonly signal: AbortSignal
 }
 
-export interface Outcome {
-  readonly output: string
-  readonly ending: { readonly code: number } | { readonly signal: string } | 'timeout' | 'cancelled'
-}
+export type Ending = { readonly code: number } | { readonly signal: string } | 'timeout' | 'cancelled'
 
 const KILL_AFTER_MS = 1000
 
 /**
- * Runs "$1" with two helpers, which outlive SIGTERM and are no children of the command. The watchdog holds the far
+ * Runs its arguments with two helpers, which outlive SIGTERM and are no children of the command. The watchdog holds the far
  * end of descriptor 3, which closes however reins ends, even by SIGKILL; it then ends the process group. `cat` gives
  * both output streams one real pipe: that keeps them in order, and /dev/stderr can't be opened on Node's sockets.
  */
@@ -27,7 +27,7 @@ const LAUNCHER = `trap '' TERM
 exec 3<&-
 exec > >(command -p cat <&0 &) 2>&1
 trap - TERM
-exec bash -c -- "$1"`
+PATH=$0 exec "$@"`
 
 function signalGroup(leader: number, signal: NodeJS.Signals): void {
   try {
@@ -38,11 +38,12 @@ function signalGroup(leader: number, signal: NodeJS.Signals): void {
 }
 
 /** Runs a script in a process group of its own. The call ends when the shell does, and takes the group with it. */
-export async function runCommand({ script, cwd, env, timeoutMs, signal }: Command): Promise<Outcome> {
+export async function runCommand({ script, prefix, cwd, env, timeoutMs, onOutput, signal }: Command): Promise<Ending> {
   signal.throwIfAborted()
-  const child = spawn('bash', ['--norc', '-c', LAUNCHER, 'bash', script], {
+  const child = spawn('bash', ['--norc', '-c', LAUNCHER, env.PATH ?? '', ...prefix, 'bash', '-c', '--', script], {
     cwd,
-    env,
+    // The launcher runs outside any sandbox. It hands the real PATH on as its $0.
+    env: { ...env, PATH: pathOutside(cwd) },
     detached: true,
     stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
   })
@@ -51,8 +52,7 @@ export async function runCommand({ script, cwd, env, timeoutMs, signal }: Comman
     const [error] = (await once(child, 'error')) as [Error]
     throw new Error(`cannot start bash in ${cwd} (${error.message})`)
   }
-  const output = new CappedOutput()
-  const drained = new Promise((resolve) => stdout.on('data', (bytes: Buffer) => output.add(bytes)).on('close', resolve))
+  const drained = new Promise((resolve) => stdout.on('data', onOutput).on('close', resolve))
 
   let stoppedBy: 'timeout' | 'cancelled' | undefined
   const timers: NodeJS.Timeout[] = []
@@ -62,7 +62,7 @@ export async function runCommand({ script, cwd, env, timeoutMs, signal }: Comman
     timers.push(setTimeout(signalGroup, KILL_AFTER_MS, pid, 'SIGKILL'))
   }
   const cancel = (): void => stop('cancelled')
-  timers.push(setTimeout(stop, timeoutMs, 'timeout'))
+  if (timeoutMs) timers.push(setTimeout(stop, timeoutMs, 'timeout'))
   signal.addEventListener('abort', cancel)
 
   const [code, killedBy] = (await once(child, 'exit')) as [number | null, string]
@@ -75,5 +75,5 @@ export async function runCommand({ script, cwd, env, timeoutMs, signal }: Comman
   clearTimeout(giveUp)
   signalGroup(pid, 'SIGKILL')
   child.stdio[3]?.destroy()
-  return { output: output.toString(), ending: stoppedBy ?? (code === null ? { signal: killedBy } : { code }) }
+  return stoppedBy ?? (code === null ? { signal: killedBy } : { code })
 }

@@ -1,68 +1,81 @@
 import type { Context } from '@deepseek-ai/cordis'
 import { ReinsError } from '../../kernel/errors.ts'
-import { environmentWithout } from '../../kernel/secrets.ts'
-import { defineTool } from '../../tools/tool.ts'
-import type { Outcome } from './command.ts'
+import { defaultHome } from '../../kernel/home.ts'
+import { defineTool, type Tool } from '../../tools/tool.ts'
 
 const DEFAULT_TIMEOUT_MS = 120_000
 const MAX_TIMEOUT_MS = 3_600_000
 /** Linux takes 128 KiB in one argument. */
 const MAX_COMMAND_BYTES = 120 * 1024
 
-/** Nobody is there to answer a pager, an editor or a password prompt. */
-const UNATTENDED = {
-  PAGER: 'cat',
-  GIT_PAGER: 'cat',
-  GIT_EDITOR: 'true',
-  GIT_TERMINAL_PROMPT: '0',
-  NO_COLOR: '1',
-  TERM: 'dumb',
+const MILLISECONDS = { type: 'integer', minimum: 0, maximum: MAX_TIMEOUT_MS } as const
+
+function bashTool(home: string): Tool {
+  let parser: typeof import('../../bash/index.ts') | undefined
+  const onlyReads = (args: { command: string; run_in_background?: boolean; unsandboxed?: boolean }): boolean =>
+    !args.run_in_background &&
+    !args.unsandboxed &&
+    parser !== undefined &&
+    parser.isReadOnly(parser.analyse(args.command))
+  return defineTool({
+    name: 'bash',
+    description:
+      'Run a command in a new bash shell in the workspace, and get its output. It has no input and no terminal. Whatever it leaves running is stopped.',
+    parameters: {
+      type: 'object',
+      properties: {
+        command: { type: 'string', minLength: 1 },
+        timeout: { ...MILLISECONDS, description: `Milliseconds; default ${DEFAULT_TIMEOUT_MS}` },
+        run_in_background: { type: 'boolean', description: 'Start it as a job, and return at once' },
+        unsandboxed: { type: 'boolean', description: 'Ask the user to run it outside the sandbox' },
+      },
+      required: ['command'],
+    },
+    prepare: async () => (parser ??= await import('../../bash/index.ts')),
+    isConcurrencySafe: onlyReads,
+    isReadOnly: onlyReads,
+    access: ({ command, unsandboxed }) => [{ kind: 'command', command, unsandboxed }],
+    async execute({ command, timeout, run_in_background }, exec) {
+      if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
+        throw new ReinsError('TOO_LARGE', 'the command is over 120 KiB. Write it to a file, and run that.')
+      }
+      const { Jobs, prepareLaunch, runInForeground } = await import('./execute.ts')
+      const launch = await prepareLaunch(
+        command,
+        timeout || (run_in_background ? undefined : DEFAULT_TIMEOUT_MS),
+        home,
+        exec,
+      )
+      return run_in_background ? Jobs.of(exec.agent).start(launch) : runInForeground(launch, exec)
+    },
+  })
 }
 
-function report({ output, ending }: Outcome, timeoutMs: number): string {
-  const failure = (code: string, what: string): Error =>
-    new ReinsError(code, `the command ${what}.\n${output}`.trimEnd())
-  if (ending === 'cancelled') throw failure('ABORTED', 'was cancelled')
-  if (ending === 'timeout') throw failure('TIMEOUT', `was stopped at its timeout of ${timeoutMs} ms`)
-  if ('signal' in ending) throw failure('COMMAND_FAILED', `was killed by ${ending.signal}`)
-  if (ending.code !== 0) throw failure('COMMAND_FAILED', `exited with code ${ending.code}`)
-  return output.trimEnd() || '[No output.]'
-}
-
-const bash = defineTool({
-  name: 'bash',
+const jobsTool = defineTool({
+  name: 'jobs',
   description:
-    'Run a command in a new bash shell in the workspace, and get its output. It has no input and no terminal. Whatever it leaves running is stopped.',
+    "List background jobs, read a job's new output, or stop it. Jobs may be stopped once you give your final answer.",
   parameters: {
     type: 'object',
     properties: {
-      command: { type: 'string', minLength: 1 },
-      timeout: {
-        type: 'integer',
-        minimum: 1,
-        maximum: MAX_TIMEOUT_MS,
-        description: `Milliseconds; default ${DEFAULT_TIMEOUT_MS}`,
-      },
+      action: { type: 'string', enum: ['list', 'read', 'stop'] },
+      id: { type: 'integer' },
+      wait: { ...MILLISECONDS, description: 'For read: milliseconds to wait for its end' },
     },
-    required: ['command'],
+    required: ['action'],
   },
-  async execute({ command, timeout = DEFAULT_TIMEOUT_MS }, { agent, signal }) {
-    if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
-      throw new ReinsError('TOO_LARGE', 'the command is over 120 KiB. Write it to a file, and run that.')
-    }
-    const { runCommand } = await import('./command.ts')
-    const env = { ...environmentWithout(agent.ctx.llm.secrets()), ...UNATTENDED }
-    return report(
-      await runCommand({ script: command, cwd: agent.session.cwd, env, timeoutMs: timeout, signal }),
-      timeout,
-    )
+  // Stopping its own job is nothing that an agent needs permission for.
+  isReadOnly: () => true,
+  async execute({ action, id, wait = 0 }, { agent, signal }) {
+    const jobs = (await import('./execute.ts')).Jobs.of(agent)
+    return action === 'list' ? jobs.list() : action === 'read' ? jobs.read(id, wait, signal) : jobs.stop(id, signal)
   },
 })
 
 export const shell = {
   name: 'shell',
   inject: ['tools'],
-  apply(ctx: Context): void {
-    ctx.tools.register(bash)
+  apply(ctx: Context, { home = defaultHome() }: { readonly home?: string } = {}): void {
+    for (const tool of [bashTool(home), jobsTool]) ctx.tools.register(tool)
   },
 }

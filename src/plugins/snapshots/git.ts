@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process'
 import { codeOf, ReinsError } from '../../kernel/errors.ts'
+import { pathOutside } from '../../kernel/paths.ts'
 import { oneLine } from '../../kernel/text.ts'
 
 /**
@@ -32,7 +33,7 @@ export function git(args: readonly string[], { cwd, env, input = '', signal, loc
     const child = spawn('git', args, {
       cwd,
       signal,
-      env: { PATH: process.env.PATH, LC_ALL: 'C', ...env },
+      env: { PATH: pathOutside(cwd), LC_ALL: 'C', ...env },
       // In a group of its own, so that Ctrl-C reaches reins alone, which may still want this snapshot.
       detached: true,
       stdio: ['pipe', 'pipe', 'pipe', lockFd ?? 'ignore'],

@@ -90,7 +90,7 @@ export async function survey(surveyor: Surveyor): Promise<Survey> {
   const { cwd, home, limits, signal } = surveyor
   const found: Survey = { files: [], unseen: [], secret: [] }
   const ownState = new Set(
-    ['sessions', 'snapshots', 'run', 'cache'].map((name) => toRaw(relative(cwd, join(home, name)))),
+    ['sessions', 'snapshots', 'run', 'cache', 'output'].map((name) => toRaw(relative(cwd, join(home, name)))),
   )
   const links = new Set<RawPath>()
   let bytes = 0

@@ -16,5 +16,9 @@ export const compatibleDialect: ChatDialect = {
   effortFields: (effort) => ({ reasoning_effort: effort }),
 }
 
+export function withImages(dialect: ChatDialect): ChatDialect {
+  return { ...dialect, format: `${dialect.format}+images`, takesImages: true }
+}
+
 /** Every format that a log may name, including those that no provider sends any more. */
-export const DIALECTS = [deepseekDialect, compatibleDialect]
+export const DIALECTS = [deepseekDialect, compatibleDialect].flatMap((dialect) => [dialect, withImages(dialect)])

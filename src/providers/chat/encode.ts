@@ -9,6 +9,7 @@ export interface ChatDialect {
   readonly format: string
   /** Whether an assistant message without reasoning still carries `reasoning_content`, empty. */
   readonly alwaysReturnsReasoning: boolean
+  readonly takesImages?: true
   effortFields(effort: string): Record<string, unknown>
 }
 
@@ -34,8 +35,8 @@ function plainText(content: readonly Block[]): string {
   return parts.join('\n')
 }
 
-function userContent(content: readonly Block[]): unknown {
-  if (!content.some((block) => block.type === 'image')) return plainText(content)
+function userContent(content: readonly Block[], { takesImages }: ChatDialect): unknown {
+  if (!takesImages || !content.some((block) => block.type === 'image')) return plainText(content)
   return content.map((block) =>
     block.type === 'image'
       ? { type: 'image_url', image_url: { url: `data:${block.mediaType};base64,${block.data}` } }
@@ -47,7 +48,7 @@ function encodeMessage(message: Message, dialect: ChatDialect): object {
   const result = toolResultOf(message)
   if (result)
     return { role: 'tool', tool_call_id: result.toolCallId, content: plainText(result.content) || '(no output)' }
-  if (message.role === 'user') return { role: 'user', content: userContent(message.content) }
+  if (message.role === 'user') return { role: 'user', content: userContent(message.content, dialect) }
   const reasoning = textOf(message.content, 'reasoning')
   const calls = toolCallsOf(message)
   return {

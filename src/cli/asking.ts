@@ -1,0 +1,62 @@
+import { createInterface, type Interface } from 'node:readline'
+import type { Agent } from '../agent/agent.ts'
+import type { Approval, ApprovalRequest } from '../approval/service.ts'
+import { isRecord } from '../kernel/values.ts'
+import type { ToolExecution } from '../tools/tool.ts'
+import { say } from './output.ts'
+import { paint, printable } from './terminal.ts'
+
+const MAX_PREVIEW_LINES = 60
+const ANSWERS: Record<string, Approval['kind']> = { y: 'once', yes: 'once', s: 'session', a: 'always' }
+
+function marked(text: unknown, mark: string): string[] {
+  const lines = typeof text === 'string' ? text.split('\n') : []
+  const rest = lines.length > MAX_PREVIEW_LINES ? [`  … and ${lines.length - MAX_PREVIEW_LINES} more lines`] : []
+  return [...lines.slice(0, MAX_PREVIEW_LINES).map((line) => `${mark} ${line}`), ...rest]
+}
+
+/** What is to be approved. A command is always shown whole. */
+function preview({ arguments: args }: ToolExecution): string {
+  if (!isRecord(args)) return ''
+  if (typeof args.plan === 'string') return args.plan
+  if (typeof args.command === 'string') return args.command.replaceAll(/^/gm, '  $ ')
+  const change = [...marked(args.old_string, '  -'), ...marked(args.new_string ?? args.content, '  +')]
+  return change.join('\n') || `  ${JSON.stringify(args)}`
+}
+
+/** Puts an agent's approvals and questions to the person at this terminal. `pause` clears the way for a prompt. */
+export function askOnTerminal(agent: Agent, pause: () => void): void {
+  /** The terminal does the line editing, so that Ctrl-C stays a signal. Undefined means that input has ended. */
+  function readLine(prompt: string, signal: AbortSignal): Promise<string | undefined> {
+    process.stderr.write(paint('bold', printable(prompt)))
+    if (process.stdin.readableEnded) return Promise.resolve(undefined)
+    const lines: Interface = createInterface({ input: process.stdin, terminal: false, signal })
+    return new Promise((resolve) => {
+      lines.on('close', () => resolve(undefined))
+      lines.on('line', (line) => {
+        resolve(line.trim())
+        lines.close()
+      })
+    })
+  }
+
+  async function approve(exec: ToolExecution, { kind, reason, rules }: ApprovalRequest): Promise<Approval | undefined> {
+    pause()
+    say(preview(exec))
+    const choices = rules.length > 0 ? 'y: once, s: for this session, a: always' : 'y: yes'
+    const prompt = kind === 'plan' ? 'Carry out this plan?' : `${reason.replace(/^./, (first) => first.toUpperCase())}.`
+    const line = await readLine(`${prompt}\n[${choices}; or n, or say why not] `, exec.signal)
+    if (line === undefined) return undefined
+    const answer = Object.hasOwn(ANSWERS, line.toLowerCase()) ? ANSWERS[line.toLowerCase()] : undefined
+    return answer ? { kind: answer } : { kind: 'no', reason: line.replace(/^no?\b[,:. ]*/i, '') }
+  }
+
+  agent.ctx.on('agent/approval', approve)
+  agent.ctx.on('agent/question', async ({ signal }, { question, options = [] }) => {
+    pause()
+    say([question, ...options.map((option, index) => `  ${index + 1}. ${option}`)].join('\n'))
+    const line = await readLine(options.length > 0 ? '[a number, or your own answer] ' : '> ', signal)
+    signal.throwIfAborted()
+    return line !== undefined && /^\d$/.test(line) ? (options[Number(line) - 1] ?? line) : line
+  })
+}

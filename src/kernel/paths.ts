@@ -1,0 +1,42 @@
+import { readlinkSync, realpathSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path'
+
+const MAX_LINKS = 40
+
+/** The absolute form of a path that may start at `cwd` or at `~`. */
+export function absolutePath(path: string, cwd: string): string {
+  return resolve(
+    cwd,
+    path.replace(/^~(?=\/|$)/, () => homedir()),
+  )
+}
+
+/** Whether `path` is `folder` or lies below it. */
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith('/') ? folder : `${folder}/`)
+}
+
+/** Where a path really leads, even through a dangling link or to something that is yet to be made. */
+export function realPath(path: string, linksFollowed = 0): string {
+  try {
+    return realpathSync.native(path)
+  } catch {
+    const parent = dirname(path)
+    if (parent === path || linksFollowed > MAX_LINKS) return path
+    const folder = realPath(parent, linksFollowed)
+    const here = join(folder, basename(path))
+    try {
+      const target = readlinkSync(here)
+      return realPath(isAbsolute(target) ? target : `${folder}/${target}`, linksFollowed + 1)
+    } catch {
+      return here
+    }
+  }
+}
+
+/** PATH for the programs that reins itself relies on. The agent can write to the workspace, so none may come from it. */
+export function pathOutside(cwd: string): string {
+  const folders = (process.env.PATH ?? '').split(delimiter).filter((folder) => isAbsolute(folder))
+  return folders.filter((folder) => cwd === '/' || !isWithin(realPath(folder), cwd)).join(delimiter)
+}

@@ -1,0 +1,53 @@
+import { readFile } from 'node:fs/promises'
+import { ReinsError } from '../../kernel/errors.ts'
+import type { ToolExecution } from '../../tools/tool.ts'
+import { statExistingFile } from './access.ts'
+import { type Codec, codecNamed, decodeAll } from './encoding.ts'
+import { assertSeen, sight, stampOf } from './known.ts'
+import { replaceFile } from './replace.ts'
+
+const MAX_FILE_MIB = 64
+const MAX_DIFF_LENGTH = 32 * 1024
+const DIFF_OPTIONS = { context: 3, timeout: 500 }
+
+export interface Original {
+  readonly bytes: Buffer
+  readonly codec: Codec
+}
+
+/** A file that is about to change. The model must have seen it as it is now. */
+export async function loadOriginal(path: string, exec: ToolExecution): Promise<Original> {
+  const stats = statExistingFile(path)
+  if (stats.size > MAX_FILE_MIB * 2 ** 20)
+    throw new ReinsError('TOO_LARGE', `${path} is over ${MAX_FILE_MIB} MiB. Change it through bash.`)
+  const bytes = await readFile(path)
+  const { encoding = 'utf-8' } = assertSeen(path, stampOf(bytes, stats), exec)
+  return { bytes, codec: await codecNamed(encoding) }
+}
+
+async function unifiedDiff(before: string, after: string): Promise<string> {
+  const { structuredPatch } = await import('diff')
+  const hunks = structuredPatch('', '', before, after, '', '', DIFF_OPTIONS)?.hunks
+  if (!hunks) return '@@ too many changes to show @@'
+  const diff = hunks
+    .flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
+      `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,
+      lines.join('\n'),
+    ])
+    .join('\n')
+  return diff.length > MAX_DIFF_LENGTH
+    ? `${diff.slice(0, diff.lastIndexOf('\n', MAX_DIFF_LENGTH) + 1)}@@ and more @@`
+    : diff
+}
+
+/** Writes the file, and notes on the result both a diff for people and that the model knows the new content. */
+export async function commitChange(
+  path: string,
+  { bytes, codec }: Original,
+  changed: Buffer,
+  exec: ToolExecution,
+): Promise<void> {
+  await replaceFile(path, changed)
+  const file = sight(path, stampOf(changed, statExistingFile(path)), codec.name)
+  exec.annotate({ file, diff: await unifiedDiff(decodeAll(codec, bytes), decodeAll(codec, changed)) })
+}

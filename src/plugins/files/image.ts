@@ -1,0 +1,44 @@
+import { readFile } from 'node:fs/promises'
+import { ReinsError } from '../../kernel/errors.ts'
+import { userMessage } from '../../llm/message.ts'
+import type { ToolExecution } from '../../tools/tool.ts'
+
+/** The strictest provider takes 5 MB of base64, and 8,000 pixels a side. */
+const MAX_BYTES = 3_750_000
+const MAX_SIDE = 8000
+
+const SIGNATURES = Object.entries({
+  'image/png': /^\x89PNG\r\n/,
+  'image/jpeg': /^\xFF\xD8\xFF/,
+  'image/gif': /^GIF8[79]a/,
+  'image/webp': /^RIFF.{4}WEBP/s,
+})
+
+export function imageTypeOf(sample: Buffer): string | undefined {
+  const start = sample.toString('latin1', 0, 12)
+  return SIGNATURES.find(([, signature]) => signature.test(start))?.[0]
+}
+
+/** An image that a server refuses would fail every later request too, so it is checked before it enters. */
+export async function showImage(
+  path: string,
+  size: number,
+  mediaType: string,
+  { agent }: ToolExecution,
+): Promise<string> {
+  const refuse = (why: string): Error =>
+    new ReinsError('IMAGE_NOT_SHOWN', `${path} is an image (${mediaType}, ${size} bytes), and ${why}.`)
+  if (!agent.session.requestContext?.images) throw refuse('this model takes no images')
+  if (size > MAX_BYTES) throw refuse(`over the limit of ${MAX_BYTES} bytes. Make a smaller copy`)
+  const [bytes, { imageSize }] = await Promise.all([readFile(path), import('image-size')])
+  const { width, height } = await Promise.resolve(bytes)
+    .then(imageSize)
+    .catch(() => ({ width: 0, height: 0 }))
+  if (!width || !height) throw refuse('damaged')
+  if (Math.max(width, height) > MAX_SIDE)
+    throw refuse(`over the limit of ${MAX_SIDE} pixels a side. Make a smaller copy`)
+  // Chat completions take images from the user only, so it follows the step's results as a message of its own.
+  const image = { type: 'image', mediaType, data: bytes.toString('base64') } as const
+  agent.inject(userMessage([{ type: 'text', text: `The image ${path}:` }, image], { kind: 'plugin', plugin: 'files' }))
+  return `An image of ${width} by ${height} pixels. It follows these results.`
+}

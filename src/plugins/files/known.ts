@@ -1,0 +1,74 @@
+import { createHash } from 'node:crypto'
+import { closeSync, openSync, readSync, type Stats } from 'node:fs'
+import { ReinsError } from '../../kernel/errors.ts'
+import { realPath } from '../../kernel/paths.ts'
+import { isRecord } from '../../kernel/values.ts'
+import type { Message } from '../../llm/message.ts'
+import type { Session } from '../../session/session.ts'
+import type { ToolExecution } from '../../tools/tool.ts'
+
+/** A file as the model last saw it. It rides on the tool's result, so it lasts exactly as long as that is in history. */
+export interface Sighting {
+  readonly path: string
+  readonly stamp: string
+  /** Left out for UTF-8. */
+  readonly encoding?: string
+}
+
+export const SAMPLE_BYTES = 1024 * 1024
+
+/** Most files fit whole, and a synchronous read of that costs a fraction of a trip through the thread pool. */
+export function readSample(path: string, { size }: Stats): { sample: Buffer; isWhole: boolean } {
+  // Files in /proc claim to be empty.
+  const buffer = Buffer.allocUnsafe(size > 0 ? Math.min(size + 1, SAMPLE_BYTES) : SAMPLE_BYTES)
+  const fd = openSync(path, 'r')
+  try {
+    const length = readSync(fd, buffer)
+    return { sample: buffer.subarray(0, length), isWhole: size > 0 ? length < buffer.length : length === 0 }
+  } finally {
+    closeSync(fd)
+  }
+}
+
+/** By content, so that a file that was only touched isn't stale; a large file goes by its size and time as well. */
+export function stampOf(bytes: Buffer, { size, mtimeMs }: Stats): string {
+  const hash = createHash('sha256').update(bytes.subarray(0, SAMPLE_BYTES))
+  return hash
+    .update(size >= SAMPLE_BYTES ? `${size}:${mtimeMs}` : '')
+    .digest('base64url')
+    .slice(0, 16)
+}
+
+function sightingIn({ source }: Message): Sighting | undefined {
+  return source.kind === 'tool' && isRecord(source.meta?.file) ? (source.meta.file as unknown as Sighting) : undefined
+}
+
+/** Folds the messages that have entered history since it was last asked. */
+const folds = new WeakMap<Session, { readonly files: Map<string, Sighting>; last?: Message; count: number }>()
+
+function lastSighting(session: Session, path: string): Sighting | undefined {
+  // The call at hand has no result yet, and the stand-ins at the end of history will be replaced.
+  const history = session.deriveMessages()
+  let fold = folds.get(session)
+  if (!fold || history[fold.count - 1] !== fold.last) folds.set(session, (fold = { files: new Map(), count: 0 }))
+  for (const message of history.slice(fold.count)) {
+    const sighting = sightingIn(message)
+    if (sighting) fold.files.set(sighting.path, sighting)
+  }
+  fold.count = history.findLastIndex(({ role }) => role === 'assistant') + 1
+  fold.last = history[fold.count - 1]
+  return fold.files.get(path)
+}
+
+/** Refuses a change to a file that the model has not seen as it is now. */
+export function assertSeen(path: string, stamp: string, { agent }: ToolExecution): Sighting {
+  const sighting = lastSighting(agent.session, realPath(path))
+  if (!sighting) throw new ReinsError('NOT_READ', `you have not read ${path}. Read it first, then change it.`)
+  if (sighting.stamp !== stamp)
+    throw new ReinsError('STALE', `${path} has changed since you read it. Read it again first.`)
+  return sighting
+}
+
+export function sight(path: string, stamp: string, encoding: string): Sighting {
+  return { path: realPath(path), stamp, ...(encoding !== 'utf-8' && { encoding }) }
+}

@@ -1,0 +1,77 @@
+import { existsSync, readFileSync, statSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { basename, dirname, join, resolve } from 'node:path'
+import { isWithin, realPath } from '../../kernel/paths.ts'
+
+const SECRETS_IN_HOME = ['.ssh', '.aws', '.gnupg', '.netrc', '.git-credentials', '.config/gh']
+const SECRETS_OF_OURS = ['credentials', 'sessions', 'snapshots', 'run', 'cache']
+const ENV_FILE = /^\.env(\.(?!example$|sample$|template$).+)?$/i
+const PROCESS_ENVIRONMENT = /^\/proc\/.*\/(environ|mem)$/
+
+const textOf = (path: string): string =>
+  statSync(path, { throwIfNoEntry: false })?.isFile() ? readFileSync(path, 'utf8').trim() : ''
+
+function dotGitAbove(folder: string): string | undefined {
+  const path = join(folder, '.git')
+  return existsSync(path) ? path : folder === dirname(folder) ? undefined : dotGitAbove(dirname(folder))
+}
+
+/** The folders that a commit writes to. The agent could have written a `.git` file, so its target must point back. */
+function gitFoldersOf(dotGit: string): string[] {
+  if (statSync(dotGit).isDirectory()) return [dotGit]
+  const folder = realPath(resolve(dirname(dotGit), textOf(dotGit).replace(/^gitdir: /, '')))
+  const submoduleTree = /^\s*worktree = (.+)$/m.exec(textOf(join(folder, 'config')))?.[1]
+  if (submoduleTree && resolve(folder, submoduleTree) === dirname(dotGit)) return [folder]
+  const isWorktree =
+    basename(dirname(folder)) === 'worktrees' && resolve(folder, textOf(join(folder, 'gitdir'))) === dotGit
+  return isWorktree && existsSync(join(folder, '../../HEAD')) ? [dirname(dirname(folder)), folder] : []
+}
+
+/** What needs a person's approval by default, in one workspace. All paths here are real ones. */
+export class Guards {
+  readonly gitFolders: readonly string[]
+  readonly secretPlaces: readonly string[]
+  /** Whatever could make git, or reins, run a command outside the sandbox or loosen it. */
+  readonly controlPlaces: readonly string[]
+  private readonly cwd: string
+  private readonly home: string
+
+  constructor(cwd: string, home: string) {
+    this.cwd = cwd
+    this.home = realPath(home)
+    const dotGit = dotGitAbove(cwd)
+    this.gitFolders = dotGit ? gitFoldersOf(dotGit) : []
+    const secrets = [
+      ...SECRETS_IN_HOME.map((name) => join(homedir(), name)),
+      ...SECRETS_OF_OURS.map((name) => join(home, name)),
+    ]
+    this.secretPlaces = secrets.map((path) => realPath(path))
+    const ofGit = this.gitFolders.flatMap((folder) =>
+      ['hooks', 'config', 'config.worktree', 'commondir', 'gitdir'].map((name) => join(folder, name)),
+    )
+    const pointer = dotGit && !this.gitFolders.includes(dotGit) ? [dotGit] : []
+    const ofReins = [join(cwd, '.reins'), this.home === cwd ? join(cwd, 'permissions.json') : this.home]
+    this.controlPlaces = [...ofGit, ...pointer, ...ofReins].map((path) => realPath(path))
+  }
+
+  isSecret(path: string): boolean {
+    return (
+      ENV_FILE.test(basename(path)) ||
+      PROCESS_ENVIRONMENT.test(path) ||
+      this.secretPlaces.some((place) => isWithin(path, place))
+    )
+  }
+
+  /** Why a change to `path` is no ordinary one, if it isn't. `isRemoval` means that all below it goes too. */
+  concernWith(path: string, isRemoval: boolean): string | undefined {
+    const names = (isWithin(path, this.cwd) ? path.slice(this.cwd.length) : path).toLowerCase().split('/')
+    // The workspace may itself lie within a guarded folder, such as reins's home.
+    const touches = (place: string): boolean =>
+      (isWithin(path, place) && !(isWithin(this.cwd, place) && isWithin(path, this.cwd))) ||
+      (isRemoval && isWithin(place, path) && existsSync(place))
+    if (names.includes('.git') || this.gitFolders.some(touches)) return "it changes git's own files"
+    if (names.includes('.reins') || this.controlPlaces.some(touches))
+      return "it changes reins's configuration or git's hooks"
+    return this.secretPlaces.some(touches) ? 'it changes a place for secrets' : undefined
+  }
+}

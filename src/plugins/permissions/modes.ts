@@ -1,0 +1,15 @@
+export const MODES = ['plan', 'ask', 'workspace', 'full'] as const
+
+export type Mode = (typeof MODES)[number]
+
+/** In the system prompt, and so true of the default mode. */
+export const STANDING_ADVICE =
+  'Commands run in a sandbox: they have no network, and can write only to the workspace and $TMPDIR. Some calls need approval from the user. If one is refused, never work around that: go on without it, or say what you need.'
+
+/** As runtime context. */
+export const MODE_ADVICE: Record<Mode, string> = {
+  plan: 'The mode is plan: you can read and run read-only commands, and change nothing. Study the task, then call present_plan.',
+  ask: 'The mode is ask: the user approves each change, and each command that is not read-only.',
+  workspace: '',
+  full: 'The mode is full: there is no sandbox, so take care.',
+}

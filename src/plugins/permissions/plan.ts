@@ -1,0 +1,30 @@
+import { type ApprovalService, describeRefusal, isGranted } from '../../approval/service.ts'
+import { ReinsError } from '../../kernel/errors.ts'
+import { defineTool, type Tool } from '../../tools/tool.ts'
+import { stateOf, updateState } from './state.ts'
+
+/** On offer in every mode, since a change to the list of tools would lose the provider's cache. */
+export function presentPlanTool(approval: ApprovalService): Tool {
+  return defineTool({
+    name: 'present_plan',
+    description: 'Only in plan mode: put your finished plan, in Markdown, to the user. If they approve, carry it out.',
+    parameters: { type: 'object', properties: { plan: { type: 'string', minLength: 1 } }, required: ['plan'] },
+    isReadOnly: () => true,
+    async execute({ plan }, exec) {
+      const { session } = exec.agent
+      if (stateOf(session).mode !== 'plan')
+        throw new ReinsError('NOT_PLANNING', 'this is not plan mode, so just do the work.')
+      const answer = await approval.request(exec, { kind: 'plan', reason: 'the plan needs approval', rules: [] })
+      if (isGranted(answer)) {
+        updateState(session, { mode: 'workspace' })
+        return 'The user approved the plan, and plan mode is over. Carry it out.'
+      }
+      if (answer) return `The plan was sent back, as ${describeRefusal(answer)}\nRevise it, and present it again.`
+      const text = `nobody is there to approve the plan. To carry it out: reins run --resume ${session.id} --mode workspace "go ahead"`
+      session.append('plugin/notice', { plugin: 'permissions', text })
+      exec.annotate({ answer: plan })
+      exec.concludeTurn()
+      return 'The plan was handed to the user, who will answer later.'
+    },
+  })
+}

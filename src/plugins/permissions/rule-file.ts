@@ -1,0 +1,54 @@
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { messageOf, ReinsError } from '../../kernel/errors.ts'
+import { realPath } from '../../kernel/paths.ts'
+import { isRecord } from '../../kernel/values.ts'
+import { parseRule } from './rules.ts'
+
+export interface RuleFile {
+  readonly allow?: string[]
+  readonly ask?: string[]
+  readonly deny?: string[]
+  /** By workspace, what a person has answered "always" to. */
+  readonly always?: Record<string, string[]>
+}
+
+export const ruleFilePath = (home: string): string => join(home, 'permissions.json')
+
+function assertRules(list: unknown, key: string): void {
+  if (!Array.isArray(list) || !list.every((rule) => typeof rule === 'string'))
+    throw new Error(`"${key}" must be a list of strings`)
+  for (const rule of list) parseRule(rule)
+}
+
+/** A file that can't be read is an error, never "no rules": it may hold a deny. */
+export function readRuleFile(home: string): RuleFile {
+  const path = ruleFilePath(home)
+  if (!existsSync(path)) return {}
+  try {
+    const file: unknown = JSON.parse(
+      new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)).trim() || '{}',
+    )
+    if (!isRecord(file)) throw new Error('it must hold a JSON object')
+    for (const [key, value] of Object.entries(file)) {
+      if (key === 'always' && isRecord(value)) for (const [cwd, rules] of Object.entries(value)) assertRules(rules, cwd)
+      else if (['allow', 'ask', 'deny'].includes(key)) assertRules(value, key)
+      else throw new Error(`"${key}" is not one of the lists allow, ask and deny, or the object always`)
+    }
+    return file
+  } catch (error) {
+    throw new ReinsError('BAD_RULE', `cannot use ${path}: ${messageOf(error)}`)
+  }
+}
+
+export function grantAlways(home: string, cwd: string, rules: readonly string[]): void {
+  const file = readRuleFile(home)
+  const always = { ...file.always, [cwd]: [...new Set([...(file.always?.[cwd] ?? []), ...rules])] }
+  const path = realPath(ruleFilePath(home))
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
+  writeFileSync(`${path}.${process.pid}`, `${JSON.stringify({ ...file, always }, undefined, 2)}\n`, {
+    mode: 0o600,
+    flush: true,
+  })
+  renameSync(`${path}.${process.pid}`, path)
+}

@@ -1,0 +1,42 @@
+import { ReinsError } from '../../kernel/errors.ts'
+
+/** `tool`, `tool(pattern)` or `tool(=exactly this)`. */
+export interface Rule {
+  readonly text: string
+  readonly tool: string
+  readonly pattern?: string
+  readonly isExact: boolean
+}
+
+export interface RuleSet {
+  readonly deny: readonly Rule[]
+  /** From flags and from a person's answers. These outrank `ask`, so that an answer sticks. */
+  readonly granted: readonly Rule[]
+  readonly ask: readonly Rule[]
+  readonly allow: readonly Rule[]
+}
+
+const TAKE_PATTERNS = ['bash', 'unsandboxed', 'read', 'write', 'web_fetch']
+
+export function parseRule(text: string): Rule {
+  const [, name, equals, pattern] = /^([\w-]+)(?:\((=?)(.+)\))?$/s.exec(text.trim()) ?? []
+  // Other agents write `Bash(npm test:*)`, and `Edit` for any change to a file.
+  const lowered =
+    name
+      ?.toLowerCase()
+      .replace(/^edit$/, 'write')
+      .replace(/^webfetch$/, 'web_fetch') ?? ''
+  const isBuiltIn = TAKE_PATTERNS.includes(lowered)
+  if (!name || (pattern !== undefined && (!isBuiltIn || pattern.trim() === ''))) {
+    const forms = "a tool's name, bash(PREFIX), unsandboxed(PREFIX), read(PATH), write(PATH) or web_fetch(HOST)"
+    throw new ReinsError('BAD_RULE', `"${text}" is no permission rule. Use ${forms}`)
+  }
+  const isPrefix = !equals && ['bash', 'unsandboxed'].includes(lowered)
+  const trimmed = isPrefix ? pattern?.replace(/(^|:| )\*$/, '').trim() || undefined : pattern
+  return { text, tool: isBuiltIn ? lowered : name, pattern: trimmed, isExact: equals === '=' }
+}
+
+/** A flag that a person can paste into a shell. */
+export function flagFor(rule: string): string {
+  return `--allow '${rule.replaceAll("'", String.raw`'\''`)}'`
+}

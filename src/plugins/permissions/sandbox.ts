@@ -1,0 +1,80 @@
+import { execFile } from 'node:child_process'
+import { existsSync, readFileSync, statSync } from 'node:fs'
+import { delimiter, join } from 'node:path'
+import { isWithin, pathOutside, realPath } from '../../kernel/paths.ts'
+import { oneLine } from '../../kernel/text.ts'
+
+/** Everything else is read-only. Where places nest, the deepest decides. All paths are real ones. */
+export interface Fence {
+  readonly writable: readonly string[]
+  readonly readOnly: readonly string[]
+  readonly hidden: readonly string[]
+}
+
+const PROBE_LIMIT_MS = 5000
+
+function byDepth(fence: Fence): { path: string; access: keyof Fence }[] {
+  const places = (['writable', 'readOnly', 'hidden'] as const).flatMap((access) =>
+    fence[access].map((path) => ({ path, access })),
+  )
+  return places.toSorted((a, b) => a.path.length - b.path.length)
+}
+
+/** A read-only mount doesn't stop a connection, and the socket of Docker, D-Bus or tmux leads straight out. */
+function listeningSockets(): string[] {
+  const paths = new Set(readFileSync('/proc/net/unix', 'utf8').match(/(?<= \d+ )\/.*$/gm))
+  return [...paths].map((path) => realPath(path)).filter((path) => existsSync(path) && statSync(path).isSocket())
+}
+
+function bubblewrap(program: string, fence: Fence): string[] {
+  const isCovered = (path: string): boolean =>
+    [...fence.hidden, ...fence.writable, '/dev'].some((place) => isWithin(path, place))
+  const hidden = [...fence.hidden, ...listeningSockets().filter((path) => !isCovered(path))]
+  const mounts = byDepth({ ...fence, hidden })
+    .filter(({ path }) => existsSync(path))
+    .flatMap(({ path, access }) => {
+      if (access !== 'hidden') return [access === 'writable' ? '--bind' : '--ro-bind', path, path]
+      return statSync(path).isDirectory() ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path]
+    })
+  const sealed = hidden
+    .filter((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory())
+    .flatMap((path) => ['--remount-ro', path])
+  const isolation = ['--unshare-all', '--cap-drop', 'ALL', '--die-with-parent']
+  return [program, ...isolation, '--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc', ...mounts, ...sealed, '--']
+}
+
+/** Paths go in as parameters, so that no name can break out of the profile. In a profile, the last match decides. */
+export function seatbelt(program: string, fence: Fence): string[] {
+  const RULES = {
+    writable: 'allow file-read* file-write*',
+    readOnly: 'deny file-write*',
+    hidden: 'deny file-read* file-write*',
+  }
+  const places = byDepth(fence)
+  const profile = [
+    '(version 1) (allow default) (deny network*) (deny file-write*) (deny appleevent-send) (deny lsopen)',
+    '(deny signal) (allow signal (target same-sandbox))',
+    '(allow file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))',
+    ...places.map(({ access }, index) => `(${RULES[access]} (subpath (param "P${index}")))`),
+  ]
+  return [program, '-p', profile.join('\n'), ...places.map(({ path }, index) => `-DP${index}=${path}`), '--']
+}
+
+export type Sandbox = (fence: Fence) => string[]
+
+/** The sandbox of this system once it has run a command, or why there is none. */
+export async function probeSandbox(cwd: string): Promise<Sandbox | string> {
+  const [name, build] = process.platform === 'darwin' ? ['sandbox-exec', seatbelt] : ['bwrap', bubblewrap]
+  const program = pathOutside(cwd)
+    .split(delimiter)
+    .map((folder) => join(folder, name))
+    .find((path) => path !== name && existsSync(path))
+  if (!program) return name === 'bwrap' ? 'bubblewrap is not installed' : `${name} is missing`
+  const sandbox: Sandbox = (fence) => build(program, fence)
+  return new Promise((resolve) => {
+    const [, ...args] = sandbox({ writable: [cwd], readOnly: [], hidden: [] })
+    execFile(program, [...args, '/bin/sh', '-c', ':'], { env: {}, timeout: PROBE_LIMIT_MS }, (error, _stdout, stderr) =>
+      resolve(error ? `${name} doesn't work here (${oneLine(stderr || error.message, 200)})` : sandbox),
+    )
+  })
+}

@@ -1,0 +1,160 @@
+import { mkdtempSync, realpathSync } from 'node:fs'
+import { rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import type { Agent } from '../../agent/agent.ts'
+import { type ApprovalService, describeRefusal, isGranted } from '../../approval/service.ts'
+import { isWithin } from '../../kernel/paths.ts'
+import type { Confinement } from '../../tools/hooks.ts'
+import type { PreExecuteDecision, ToolExecution } from '../../tools/tool.ts'
+import { Guards } from './guards.ts'
+import { coversPath, placeOf } from './path-rules.ts'
+import { grantAlways } from './rule-file.ts'
+import { flagFor, parseRule, type Rule, type RuleSet } from './rules.ts'
+import type { Fence, Sandbox } from './sandbox.ts'
+import { stateOf, updateState } from './state.ts'
+import { coversHost, type Situation, Verdict } from './verdict.ts'
+
+const SANDBOX_ADVICE =
+  'This ran in the sandbox, which has no network and can write only to the workspace and $TMPDIR. If that is why it failed, run it again with unsandboxed: true, which asks the user.'
+const MAX_FLAG_LENGTH = 400
+
+/** Applies permissions to the calls of one agent. */
+export class Warden {
+  private readonly agent: Agent
+  private readonly home: string
+  private readonly approval: ApprovalService
+  private readonly guards: Guards
+  private rules: RuleSet
+  private readonly verdicts = new WeakMap<ToolExecution, Verdict>()
+  private sandbox: Promise<Sandbox | undefined> | undefined
+  private temp: string | undefined
+
+  constructor(agent: Agent, home: string, rules: RuleSet, approval: ApprovalService) {
+    this.agent = agent
+    this.home = home
+    this.approval = approval
+    this.guards = new Guards(agent.session.cwd, home)
+    this.rules = { ...rules, granted: [...rules.granted, ...stateOf(agent.session).granted.map(parseRule)] }
+  }
+
+  /** Nobody is asked about a call that another plugin then refuses. */
+  async decide(exec: ToolExecution, next: () => Promise<PreExecuteDecision>): Promise<PreExecuteDecision> {
+    const verdict = await new Verdict(this.situation()).weigh(exec)
+    this.verdicts.set(exec, verdict)
+    if (verdict.refusal) return { kind: 'deny', reason: verdict.refusal }
+    const others = await next()
+    if (others.kind === 'deny' || verdict.questions.size === 0) return others
+
+    const rules = [...verdict.questions.keys()]
+    const reason = [
+      ...verdict.questions.values(),
+      ...(others.kind === 'ask' && others.reason ? [others.reason] : []),
+    ].join('; ')
+    const approval = await this.approval.request(exec, { kind: 'call', reason, rules })
+    if (approval?.kind === 'always' || approval?.kind === 'session') this.remember(rules, approval.kind)
+    if (isGranted(approval)) return { kind: 'allow' }
+    const refusal = `${reason}, and ${describeRefusal(approval)}`
+    if (approval) return { kind: 'deny', reason: refusal }
+
+    const flags = rules.map(flagFor).join(' ')
+    const remedy = flags.length > MAX_FLAG_LENGTH || flags.includes('\n') ? '--mode full' : flags
+    this.agent.session.append('plugin/notice', {
+      plugin: 'permissions',
+      text: `${refusal}. To allow it, add ${remedy}`,
+    })
+    return { kind: 'deny', reason: `${refusal}. The user can allow it by running reins with ${remedy}` }
+  }
+
+  async confine(exec: ToolExecution): Promise<Confinement | undefined> {
+    // Another plugin may have let the call in without our having seen it. It is fenced in all the same.
+    const verdict = this.verdicts.get(exec) ?? (await new Verdict(this.situation()).weigh(exec))
+    const sandbox = verdict.isSandboxed ? await this.probe() : undefined
+    if (!sandbox) return undefined
+    const temp = this.tempFolder()
+    return {
+      prefix: sandbox(this.fence(verdict, exec.isReadOnly, temp)),
+      env: { TMPDIR: temp },
+      advice: SANDBOX_ADVICE,
+    }
+  }
+
+  /** Whether a search must keep quiet about a file that it came upon. What the call itself named has been judged. */
+  conceals(exec: ToolExecution, path: string): boolean {
+    const verdict = new Verdict(this.situation())
+    verdict.weighPath({ kind: 'read', path, isRemoval: false, isCertain: true }, false)
+    const isApproved = this.verdicts.get(exec)?.approvedPaths.some((place) => isWithin(path, place))
+    return verdict.refusal !== undefined || (verdict.questions.size > 0 && !isApproved)
+  }
+
+  /** Only a rule that names the host will do: not a mode, a wildcard or a "once". */
+  namesHost(host: string): boolean {
+    const names = (rule: Rule): boolean =>
+      rule.tool === 'web_fetch' && rule.pattern?.startsWith('*') === false && coversHost(rule, host)
+    return [...this.rules.granted, ...this.rules.allow].some(names)
+  }
+
+  private situation(): Situation {
+    const { session } = this.agent
+    const { rules, guards, temp } = this
+    const covers = (rule: Rule, path: string): boolean => coversPath(rule, path, session.cwd)
+    return {
+      mode: stateOf(session).mode,
+      cwd: session.cwd,
+      temp,
+      rules,
+      guards,
+      covers,
+      hasSandbox: async () => Boolean(await this.probe()),
+    }
+  }
+
+  private fence({ approvedPaths }: Verdict, isReadOnly: boolean, temp: string): Fence {
+    const { cwd } = this.agent.session
+    const { guards, rules } = this
+    const places = (list: readonly Rule[], tool: string): string[] =>
+      list.filter((rule) => rule.tool === tool).flatMap((rule) => placeOf(rule, cwd) ?? [])
+    const isGuarded = (place: string): boolean =>
+      !approvedPaths.some((path) => isWithin(path, place) || isWithin(place, path))
+    // A folder that is mounted on itself can be written to, but not removed or renamed.
+    const gitFolders = guards.gitFolders.filter(
+      (folder) => !approvedPaths.some((path) => isWithin(folder, path) && isWithin(path, cwd)),
+    )
+    const allowed = places([...rules.granted, ...rules.allow], 'write').filter((place) => !isWithin(place, cwd))
+    const denied = places(rules.deny, 'write')
+    const writable = isReadOnly
+      ? []
+      : [cwd, ...gitFolders, ...allowed].filter((place) => !denied.some((other) => isWithin(place, other)))
+    return {
+      writable: [temp, ...writable],
+      readOnly: [...guards.controlPlaces.filter(isGuarded), ...denied],
+      hidden: [...guards.secretPlaces.filter(isGuarded), ...places(rules.deny, 'read')],
+    }
+  }
+
+  private probe(): Promise<Sandbox | undefined> {
+    const { session } = this.agent
+    this.sandbox ??= import('./sandbox.ts').then(async ({ probeSandbox }) => {
+      const sandbox = await probeSandbox(session.cwd)
+      if (typeof sandbox !== 'string') return sandbox
+      const text = `there is no sandbox, because ${sandbox}. Commands that are not read-only need approval instead`
+      session.append('plugin/notice', { plugin: 'permissions', text })
+      return undefined
+    })
+    return this.sandbox
+  }
+
+  private tempFolder(): string {
+    if (this.temp) return this.temp
+    const temp = realpathSync(mkdtempSync(join(tmpdir(), 'reins-')))
+    this.agent.ctx.effect(() => () => rm(temp, { recursive: true, force: true, maxRetries: 3 }).catch(() => {}))
+    return (this.temp = temp)
+  }
+
+  private remember(rules: string[], span: 'session' | 'always'): void {
+    const { session } = this.agent
+    this.rules = { ...this.rules, granted: [...this.rules.granted, ...rules.map(parseRule)] }
+    if (span === 'always') grantAlways(this.home, session.cwd, rules)
+    else updateState(session, { granted: [...stateOf(session).granted, ...rules] })
+  }
+}

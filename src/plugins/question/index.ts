@@ -1,0 +1,34 @@
+import type { Context } from '@deepseek-ai/cordis'
+import { ReinsError } from '../../kernel/errors.ts'
+import { eventsOf } from '../../kernel/scope.ts'
+import { defineTool } from '../../tools/tool.ts'
+
+const askUser = defineTool({
+  name: 'ask_user',
+  description: 'Ask the user something that only they can decide, and that you need in order to go on.',
+  parameters: {
+    type: 'object',
+    properties: {
+      question: { type: 'string', minLength: 1 },
+      options: { type: 'array', items: { type: 'string' }, maxItems: 9 },
+    },
+    required: ['question'],
+  },
+  isReadOnly: () => true,
+  async execute(question, exec) {
+    const answer = await eventsOf(exec.agent.ctx).waterfall('agent/question', exec, question, async () => undefined)
+    if (answer !== undefined) return answer || '[The user gave no answer.]'
+    throw new ReinsError(
+      'NOBODY_TO_ASK',
+      'nobody is there to answer. Make the safest choice, and say in your answer what you assumed.',
+    )
+  },
+})
+
+export const question = {
+  name: 'question',
+  inject: ['tools'],
+  apply(ctx: Context): void {
+    ctx.tools.register(askUser)
+  },
+}

@@ -1,0 +1,56 @@
+import { join } from 'node:path'
+import { ReinsError } from '../../kernel/errors.ts'
+import { eventsOf } from '../../kernel/scope.ts'
+import { environmentWithout } from '../../kernel/secrets.ts'
+import type { ToolExecution } from '../../tools/tool.ts'
+import { runCommand } from './command.ts'
+import { Jobs, type Launch } from './jobs.ts'
+import { liveOutput } from './live.ts'
+import { CappedOutput } from './output.ts'
+import { describeEnding, isSuccess, withAdvice } from './report.ts'
+
+export { Jobs }
+
+/** Nobody is there to answer a pager, an editor or a password prompt, and `git status` must not write. */
+const UNATTENDED = {
+  PAGER: 'cat',
+  GIT_PAGER: 'cat',
+  GIT_EDITOR: 'true',
+  GIT_TERMINAL_PROMPT: '0',
+  GIT_OPTIONAL_LOCKS: '0',
+  NO_COLOR: '1',
+  TERM: 'dumb',
+}
+
+export async function prepareLaunch(
+  script: string,
+  timeoutMs: number | undefined,
+  home: string,
+  exec: ToolExecution,
+): Promise<Launch> {
+  const { ctx, session } = exec.agent
+  const secrets = ctx.llm.secrets()
+  const confinement = await eventsOf(ctx).waterfall('tools/confine', exec, async () => undefined)
+  exec.signal.throwIfAborted()
+  const env = { ...environmentWithout(secrets), ...UNATTENDED, ...confinement?.env }
+  return {
+    command: { script, prefix: confinement?.prefix ?? [], cwd: session.cwd, env, timeoutMs },
+    spillPlace: { folder: join(home, 'output', session.id), secrets },
+    advice: confinement?.advice,
+  }
+}
+
+export async function runInForeground({ command, spillPlace, advice }: Launch, exec: ToolExecution): Promise<string> {
+  const output = new CappedOutput(spillPlace)
+  const show = liveOutput((text) => exec.showOutput(text), spillPlace.secrets)
+  const onOutput = (bytes: Buffer): void => {
+    output.add(bytes)
+    show(bytes)
+  }
+  const ending = await runCommand({ ...command, signal: exec.signal, onOutput })
+  const text = withAdvice(output.finish(), ending, advice)
+  if (isSuccess(ending)) return text || '[No output.]'
+  const code = ending === 'cancelled' ? 'ABORTED' : ending === 'timeout' ? 'TIMEOUT' : 'COMMAND_FAILED'
+  const limit = ending === 'timeout' ? ` of ${command.timeoutMs} ms` : ''
+  throw new ReinsError(code, `the command ${describeEnding(ending)}${limit}.\n${text}`.trimEnd())
+}

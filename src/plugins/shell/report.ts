@@ -1,0 +1,23 @@
+import type { Ending } from './command.ts'
+
+/** What programs say when a sandbox stops them. */
+const BLOCKED =
+  /read-only file|EROFS|permission denied|EACCES|not permitted|resource busy|EBUSY|network|resolv|unreachable|ENETUNREACH|ENOTFOUND|EAI_AGAIN|connect|bwrap:/i
+
+export const isSuccess = (ending: Ending): boolean =>
+  typeof ending === 'object' && 'code' in ending && ending.code === 0
+
+export function describeEnding(ending: Ending): string {
+  if (ending === 'cancelled') return 'was cancelled'
+  if (ending === 'timeout') return 'was stopped at its timeout'
+  return 'signal' in ending ? `was killed by ${ending.signal}` : `exited with code ${ending.code}`
+}
+
+/** A script may go on after the part that was blocked, and curl -s fails without a word, so either sign will do. */
+export function withAdvice(output: string, ending: Ending | undefined, advice: string | undefined): string {
+  const hasFailed = typeof ending === 'object' && !isSuccess(ending)
+  const seemsBlocked = hasFailed
+    ? output.trim() === '' || BLOCKED.test(output)
+    : /: read-only file system$/im.test(output)
+  return advice && seemsBlocked ? `${output.trimEnd()}\n[${advice}]`.trimStart() : output.trimEnd()
+}

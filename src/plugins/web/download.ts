@@ -1,0 +1,60 @@
+import { lookup } from 'node:dns/promises'
+import { get as getHttp, type IncomingMessage } from 'node:http'
+import { get as getHttps } from 'node:https'
+import type { LookupFunction } from 'node:net'
+import { pipeline, type Readable } from 'node:stream'
+import { createGunzip } from 'node:zlib'
+import { ReinsError } from '../../kernel/errors.ts'
+import { version } from '../../version.ts'
+import { isPrivateAddress } from './addresses.ts'
+
+export const MAX_DOWNLOAD_MIB = 2
+
+export interface Download {
+  readonly status: number
+  readonly location: string | undefined
+  readonly contentType: string
+  readonly body: Buffer
+  readonly isCut: boolean
+}
+
+/** The connection goes to the very addresses that were checked, so a name can't change its answer in between. */
+async function checkedLookup(url: URL, allowsPrivate: boolean): Promise<LookupFunction> {
+  const addresses = await lookup(url.hostname.replaceAll(/^\[|\]$/g, ''), { all: true })
+  if (!allowsPrivate && addresses.some(({ address }) => isPrivateAddress(address))) {
+    const flag = `--allow 'web_fetch(${url.host})'`
+    throw new ReinsError('PRIVATE_ADDRESS', `${url.host} is a private address. The user can allow it with ${flag}.`)
+  }
+  const [first] = addresses
+  return (_host, { all }, done) => (all ? done(null, addresses) : done(null, first?.address ?? '', first?.family))
+}
+
+/** One GET, with no cookies or credentials, and no more of the body than the limit, however well it is compressed. */
+export async function download(url: URL, allowsPrivate: boolean, signal: AbortSignal): Promise<Download> {
+  const headers = {
+    'user-agent': `reins/${version}`,
+    accept: 'text/markdown, text/html, text/*, */*;q=0.5',
+    'accept-encoding': 'gzip',
+  }
+  const options = { headers, signal, agent: false, lookup: await checkedLookup(url, allowsPrivate) }
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    ;(url.protocol === 'https:' ? getHttps : getHttp)(url, options, resolve).on('error', reject)
+  })
+  const stream: Readable =
+    response.headers['content-encoding'] === 'gzip' ? pipeline(response, createGunzip(), () => {}) : response
+  const limit = MAX_DOWNLOAD_MIB * 2 ** 20
+  const pieces: Buffer[] = []
+  let size = 0
+  for await (const piece of stream as AsyncIterable<Buffer>) {
+    pieces.push(piece)
+    if ((size += piece.length) > limit) break
+  }
+  const { location, 'content-type': contentType = 'text/plain' } = response.headers
+  return {
+    status: response.statusCode ?? 0,
+    location,
+    contentType,
+    body: Buffer.concat(pieces).subarray(0, limit),
+    isCut: size > limit,
+  }
+}

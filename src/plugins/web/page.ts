@@ -1,0 +1,56 @@
+import { codeOf, ReinsError } from '../../kernel/errors.ts'
+import { eventsOf } from '../../kernel/scope.ts'
+import { oneLine } from '../../kernel/text.ts'
+import { MAX_OUTPUT_BYTES } from '../../tools/limits.ts'
+import type { ToolExecution } from '../../tools/tool.ts'
+import { type Download, download, MAX_DOWNLOAD_MIB } from './download.ts'
+
+const TIME_LIMIT_MS = 30_000
+const MAX_REDIRECTS = 5
+const TEXT_TYPE = /^text\/|[/+](json|xml|javascript|yaml)\b/i
+const CHARSET = /charset=["']?([\w-]+)/i
+
+async function toText({ body, contentType }: Download, url: URL): Promise<string> {
+  const isHtml = /html/i.test(contentType)
+  const declared = CHARSET.exec(contentType) ?? (isHtml ? CHARSET.exec(body.toString('latin1', 0, 1024)) : undefined)
+  const text = new TextDecoder(declared?.[1]).decode(body)
+  return isHtml ? (await import('./markdown.ts')).htmlToMarkdown(text, url) : text
+}
+
+function pageOf(text: string, offset: number, isCut: boolean): string {
+  const { read } = new TextEncoder().encodeInto(text.slice(offset), new Uint8Array(MAX_OUTPUT_BYTES))
+  const shown = text.slice(offset, offset + read) || '[No text.]'
+  if (offset + read < text.length) return `${shown}\n[The page goes on: fetch it with offset ${offset + read}.]`
+  return isCut ? `${shown}\n[Only the first ${MAX_DOWNLOAD_MIB} MiB were downloaded.]` : shown
+}
+
+/** Permission was given for one host, so a redirect to another goes back to the model, for a call of its own. */
+async function follow(start: URL, exec: ToolExecution, signal: AbortSignal): Promise<{ url: URL; page: Download }> {
+  const allowsPrivate = eventsOf(exec.agent.ctx).waterfall('tools/private-host', exec, start.host, () => false)
+  for (let [url, hops] = [start, 0]; hops <= MAX_REDIRECTS; hops++) {
+    if (url.username || url.password) throw new ReinsError('BAD_URL', 'the URL must not hold a user name or password.')
+    const page = await download(url, allowsPrivate, signal)
+    if (!page.location || page.status < 300 || page.status >= 400) return { url, page }
+    url = new URL(page.location, url)
+    if (url.host !== start.host)
+      throw new ReinsError('REDIRECTED', `it redirects to another host. Fetch that if you want it: ${url.href}`)
+  }
+  throw new ReinsError('REDIRECTED', `it redirects more than ${MAX_REDIRECTS} times.`)
+}
+
+export async function fetchPage(start: URL, offset: number, exec: ToolExecution): Promise<string> {
+  const timeout = AbortSignal.timeout(TIME_LIMIT_MS)
+  const { url, page } = await follow(start, exec, AbortSignal.any([exec.signal, timeout])).catch((error: unknown) => {
+    exec.signal.throwIfAborted()
+    if (error instanceof ReinsError) throw error
+    throw new ReinsError(
+      'FETCH_FAILED',
+      `cannot fetch ${start.href} (${timeout.aborted ? `no answer in ${TIME_LIMIT_MS / 1000} s` : codeOf(error)}).`,
+    )
+  })
+  const text = TEXT_TYPE.test(page.contentType) ? await toText(page, url) : undefined
+  if (page.status >= 300)
+    throw new ReinsError('FETCH_FAILED', `${url.href} answered ${page.status}. ${oneLine(text ?? '', 300)}`)
+  if (text === undefined) throw new ReinsError('NOT_TEXT', `${url.href} is not text, but ${page.contentType}.`)
+  return pageOf(text, offset, page.isCut)
+}

@@ -1,0 +1,26 @@
+// Where the stock tools let a policy in, beyond allowing or refusing a whole call.
+import type { Awaitable } from '../kernel/values.ts'
+import type { ToolExecution } from './tool.ts'
+
+/** How a command is fenced in. */
+export interface Confinement {
+  /** The program and arguments that the shell is run through. */
+  readonly prefix: readonly string[]
+  readonly env: Readonly<Record<string, string>>
+  /** Told to the model if the command seems to have run into the fence. */
+  readonly advice: string
+}
+
+declare module '@deepseek-ai/cordis' {
+  interface Events {
+    /** @internal Waterfall: a tool is about to start a command. */
+    'tools/confine'(
+      exec: ToolExecution,
+      next: () => Promise<Confinement | undefined>,
+    ): Awaitable<Confinement | undefined>
+    /** @internal Waterfall: which of the files that a search comes upon must stay out of its results. */
+    'tools/conceal'(exec: ToolExecution, next: () => (path: string) => boolean): (path: string) => boolean
+    /** @internal Waterfall: whether a fetch may go to this host, although its address is private. */
+    'tools/private-host'(exec: ToolExecution, host: string, next: () => boolean): boolean
+  }
+}
