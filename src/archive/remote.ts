@@ -38,7 +38,11 @@ export async function deliver(home: string, path: string, order: Order): Promise
       return await carryOutHere(home, id, order)
     } catch (error) {
       if (codeOf(error) !== 'SESSION_IN_USE') throw error
-      if (isLate) throw new ReinsError('NO_ANSWER', `${messageOf(error)}, which does not answer`)
+      if (isLate)
+        throw new ReinsError(
+          'NO_ANSWER',
+          `${messageOf(error)}, which does not answer. Before you send again, see "reins sessions show"`,
+        )
     }
   }
 }

@@ -9,6 +9,7 @@ import { prune } from '../plugins/snapshots/prune.ts'
 import { restore } from '../plugins/snapshots/restore.ts'
 import { type Snapshot, Vault } from '../plugins/snapshots/vault.ts'
 import type { Splice } from '../session/events.ts'
+import { spliceBetween } from '../session/history.ts'
 import type { Session } from '../session/session.ts'
 import { idOf } from '../store/layout.ts'
 import { noSuchTurn, replayLog } from './read.ts'
@@ -49,6 +50,7 @@ interface Past {
   readonly cwd: string
   readonly splice: Splice
   readonly removed: readonly Message[]
+  readonly wasUnfinished: boolean
   readonly spans: readonly { readonly label: string; readonly id?: string; readonly skipped?: string }[]
 }
 
@@ -60,10 +62,11 @@ interface Files {
 
 async function readPast({ path, turn }: RewindRequest): Promise<Past> {
   let then: readonly Message[] | undefined
+  let wasUnfinished = false
   let spans: Past['spans'][number][] = []
   const { header, replay } = await replayLog(path, (event, { state }) => {
     const isThePoint = turn ? event.type === 'turn/start' && event.data.turn === turn : event.type === 'session/rewound'
-    if (isThePoint) [then, spans] = [state.history.list(), []]
+    if (isThePoint) [then, wasUnfinished, spans] = [state.history.list(), state.marks.isUnfinished, []]
     if (event.type === 'workspace/snapshot') spans.push({ ...event.data, label: `turn ${event.data.turn}` })
     if (event.type === 'session/rewound' && event.data.snapshot)
       spans.push({ id: event.data.snapshot, label: 'a rewind' })
@@ -74,10 +77,8 @@ async function readPast({ path, turn }: RewindRequest): Promise<Past> {
       : new ReinsError('USAGE', 'this session has no rewind to undo')
   }
   const now = replay.state.history.list()
-  let start = 0
-  while (start < now.length && now[start]?.id === then[start]?.id) start++
-  const splice = { start, removedCount: now.length - start, inserted: then.slice(start) }
-  return { cwd: header.cwd, splice, removed: now.slice(start), spans }
+  const splice = spliceBetween(now, then)
+  return { cwd: header.cwd, splice, removed: now.slice(splice.start), wasUnfinished, spans }
 }
 
 /** Runs `job` with the files' part of the plan, while no other session can take a snapshot. */
@@ -143,7 +144,7 @@ export async function rewind(request: RewindRequest, review: (plan: RewindPlan) 
       const plan = describe(request, past, files)
       review(plan)
       assertNoEditIsLost(plan, request)
-      return apply(session, request, past.splice, files)
+      return apply(session, request, past, files)
     })
   } finally {
     await session.close()
@@ -154,14 +155,14 @@ export async function rewind(request: RewindRequest, review: (plan: RewindPlan) 
 async function apply(
   session: Session,
   request: RewindRequest,
-  splice: Splice,
+  { splice, wasUnfinished }: Past,
   files: Files | undefined,
 ): Promise<Rewound> {
   const due = files?.restorations.filter((file) => !['keep', 'skip'].includes(actionFor(file, request))) ?? []
   if (due.length === 0 && !splice.removedCount && splice.inserted.length === 0)
     return { isChanged: false, failures: [] }
   const snapshot = due.length > 0 ? files?.vault.record({ before: files.now }) : undefined
-  session.append('session/rewound', { turn: request.turn, snapshot })
+  session.append('session/rewound', { turn: request.turn, snapshot, ...(wasUnfinished && { unfinished: true }) })
   session.append('history/spliced', splice)
   await session.flush()
   if (!files || !snapshot) return { isChanged: true, failures: [] }

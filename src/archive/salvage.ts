@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto'
 import { isRecord } from '../kernel/values.ts'
-import { toolResultOf } from '../llm/message.ts'
+import { type Message, toolResultOf } from '../llm/message.ts'
 import type { Draft, InboxTarget, SessionEvent, SessionEvents, StepPosition } from '../session/events.ts'
+import { spliceBetween } from '../session/history.ts'
 import { missingResult } from '../session/recovery.ts'
 import type { LogLine } from '../store/reader.ts'
 import { Audit } from './audit.ts'
@@ -30,6 +31,9 @@ export class Salvage {
   private readonly audit = new Audit()
   private output: SessionEvent[] = []
   private time = 0
+  /** Where a rewind can lead: history as it was before each turn and, under no number, before the last rewind. */
+  private readonly histories = new Map<number | undefined, readonly Message[]>()
+  private rewindTarget: readonly Message[] | undefined
   /** A line that is there twice, as a bad merge leaves it, counts once. */
   private readonly seenLines = new Set<string>()
   private isNearDamage = false
@@ -49,6 +53,7 @@ export class Salvage {
     this.seenLines.add(digest)
     this.time = event?.time ?? this.time
     if (problem !== undefined) this.mark(number, problem)
+    if (event?.type !== 'history/spliced') this.finishRewind()
     const objection = event && this.keep(event)
     if (objection && !this.hasMarked) this.mark(number, objection)
     if (objection && event.type === 'request/body') this.unverifiable++
@@ -78,9 +83,25 @@ export class Salvage {
     const event = { type, seq: this.audit.replay.state.marks.nextSeq, time: this.time, data } as SessionEvent
     const objection = this.audit.objection(event)
     if (objection) return objection
+    this.followRewinds(event)
     this.audit.take(event)
     this.output.push(event)
     return undefined
+  }
+
+  private followRewinds(event: SessionEvent): void {
+    const { history } = this.audit.replay.state
+    if (event.type === 'history/spliced') this.rewindTarget = undefined
+    if (event.type === 'turn/start') this.histories.set(event.data.turn, history.list())
+    if (event.type !== 'session/rewound') return
+    this.rewindTarget = this.histories.get(event.data.turn)
+    this.histories.set(undefined, history.list())
+  }
+
+  /** A rewind whose splice is lost would bring back the turns that it took away. */
+  private finishRewind(): void {
+    const data = this.rewindTarget && spliceBetween(this.audit.replay.state.history.list(), this.rewindTarget)
+    if (data && !this.put({ type: 'history/spliced', data })) this.added++
   }
 
   /** What must come first for `event` to fit. Each draft is put in before the next is worked out. */

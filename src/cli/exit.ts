@@ -30,6 +30,7 @@ const ENDINGS: Record<string, readonly [exitCode: number, advice?: string]> = {
   SESSION_AMBIGUOUS: [EXIT.usage, 'Give more of the id.'],
   SESSION_DAMAGED: [EXIT.failed, 'Salvage the rest with "reins sessions repair", which keeps the original.'],
   NO_SNAPSHOT: [EXIT.failed, 'Add --no-files to take back the conversation alone.'],
+  WORKSPACE_TOO_LARGE: [EXIT.failed, 'Remove or ignore the large files, or add --no-files.'],
   EDITED_SINCE: [EXIT.failed, 'Add --keep-edits to leave those alone, or --force to revert them too.'],
   STORAGE: [EXIT.failed, 'Free some space, or point REINS_HOME at a folder that you can write to.'],
   UNREACHABLE: [EXIT.failed, 'Check your network, and that the server is running at that address.'],

@@ -67,7 +67,7 @@ export interface SessionEvents {
   /** Something that a plugin wants the person to know, such as why it stops the turn. The model doesn't see it. */
   'plugin/notice': { readonly plugin: string; readonly text: string; readonly stopsTurn?: true }
   /** A rewind took back `turn` and all after it or, with no `turn`, the rewind before. `history/spliced` follows. */
-  'session/rewound': { readonly turn?: number; readonly snapshot?: string }
+  'session/rewound': { readonly turn?: number; readonly snapshot?: string; readonly unfinished?: true }
   /** Here the log was damaged, at `line` of the `original` that is kept beside it. */
   'session/repaired': { readonly line: number; readonly problem: string; readonly original: string }
 }

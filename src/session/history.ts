@@ -58,3 +58,10 @@ export class History {
     )
   }
 }
+
+/** The smallest change to its end that turns one history into another. */
+export function spliceBetween(from: readonly Message[], to: readonly Message[]): Splice {
+  let start = 0
+  while (start < from.length && from[start]?.id === to[start]?.id) start++
+  return { start, removedCount: from.length - start, inserted: to.slice(start) }
+}

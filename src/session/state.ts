@@ -73,7 +73,7 @@ export class SessionState {
         marks.isUnfinished &&= event.data.reason.kind !== 'completed'
         break
       case 'session/rewound':
-        marks.isUnfinished = false
+        marks.isUnfinished = event.data.unfinished === true
         break
       case 'request/header':
         marks.requestHeader = event.data.header

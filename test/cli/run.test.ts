@@ -36,7 +36,7 @@ describe('reins run', () => {
     const { stdout, stderr, code } = await reins(['run', ...flags, 'fix', 'the typo'])
     expect([code, stdout, read('a.txt')]).toEqual([0, 'Fixed.\n', 'hello\n'])
     expect(stderr).toMatch(
-      /^session \w+, compatible\/test\nLooking\.\n• read a\.txt\n• read b\.txt\n {2}✗ .*does not exist\.\n• edit a\.txt\n• bash cat a\.txt\n/,
+      /^session \w+, compatible\/test\nLooking\.\n• read a\.txt\n• read b\.txt\n {2}✗ .*does not exist\.\n• edit a\.txt\n {4}-helo\n {4}\+hello\n• bash cat a\.txt\n/,
     )
     expect([contents(requests[0]), contents(requests[2]).at(-1)]).toEqual([['fix the typo'], 'hello'])
     expect(requests[2].raw.startsWith(requests[1].raw.slice(0, -2))).toBe(true)
@@ -52,7 +52,7 @@ describe('reins run', () => {
       { calls: [call('bash', { command: 'env | rev; cat .env' })] },
       { text: 'ok' },
     ])
-    const { code } = await reins(['run', '--base-url', baseUrl, 'go'], {
+    const { code } = await reins(['run', '--base-url', baseUrl, '--mode', 'full', 'go'], {
       env: { DEEPSEEK_API_KEY: key, COPY: key, OTHER: 'kept' },
     })
     expect(code).toBe(0)
@@ -153,13 +153,13 @@ describe('a signal', () => {
       { calls: [call('bash', { command: 'sleep 300 & echo $! > pid; wait' })] },
       { text: 'ok' },
     ])
-    const running = reins(['run', ...flags, 'go'])
+    const running = reins(['run', ...flags, '--mode', 'full', 'go'])
     await eventually(() => expect(read('pid')).toMatch(/\n/))
     running.child.kill(signal)
     await running
     await eventually(() => expect(isAlive(read('pid'))).toBe(false))
     expect((await reins(['run', '-c', 'go on'])).code).toBe(0)
-    expect(contents(requests[1]).at(-2)).toContain(words)
+    expect(contents(requests[1]).join()).toContain(words)
   })
 })
 
@@ -175,7 +175,8 @@ describe('a mistake', () => {
     [['-m', 'compatible/x', '--base-url', 'http://me:secret@localhost/v1', 'go'], {}, 'must not hold a user name'],
     [['--context-window', '8k', 'go'], {}, 'whole number'],
     [['--effort', 'huge', 'go'], {}, 'Allowed choices'],
-    [['--modle', 'x'], {}, 'Did you mean --model?'],
+    [['--contine'], {}, 'Did you mean --continue?'],
+    [['--deny', 'bash(rm', 'go'], {}, 'is no permission rule'],
     [['-c', '--resume', 'x', 'go'], {}, 'cannot be used with'],
     [['-c', 'go'], {}, 'no session to continue'],
     [['--resume', '../x', 'go'], {}, 'no session "../x"'],

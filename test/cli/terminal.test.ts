@@ -10,7 +10,7 @@ test('on a terminal text streams as it comes, once, and Ctrl-C ends the turn', a
     { text: 'Still going', finish: 'never' },
     { text: 'The end.' },
   ])
-  type(`reins run ${flags.join(' ')} work`)
+  type(`reins run ${flags.join(' ')} --mode full work`)
   await eventually(() => expect(screen()).toMatch(/First ␛\[2Jstep\.\n• bash until.*\nrunning… \d+s$/))
   press('C-c')
   await eventually(() => expect(screen()).toMatch(/was cancelled\.\nreins: cancelled\..*\n\[130\]$/))

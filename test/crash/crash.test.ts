@@ -51,7 +51,7 @@ test.each(sessions)('session %i loses nothing to SIGKILL at random moments', { t
     expect(await reins(['sessions', 'verify', id()])).toMatchObject({ code: 0, stderr: '' })
   const acknowledged = ['prompt']
   const attempted: string[] = []
-  await reins(['run', ...flags, '--max-steps', '1', 'prompt'])
+  await reins(['run', ...flags, '--allow', 'bash', '--max-steps', '1', 'prompt'])
 
   for (const [round, { fromLaunch, killAfterMs, sendAfterMs, sendFlags }] of moments
     .slice(number * KILLS_PER_SESSION)
@@ -61,7 +61,7 @@ test.each(sessions)('session %i loses nothing to SIGKILL at random moments', { t
     const hasPrompt = round % 3 === 0
     attempted.push(prompt, message)
     const requested = new Promise<void>((resolve) => (state.onRequest = resolve))
-    const running = reins(['run', '--continue', ...(hasPrompt ? [prompt] : [])])
+    const running = reins(['run', '--continue', '--allow', 'bash', ...(hasPrompt ? [prompt] : [])])
     const sending = delay(sendAfterMs).then(() => reins(['send', id(), message, ...sendFlags]))
     if (!fromLaunch) await Promise.race([requested, running])
     await delay(killAfterMs)

@@ -10,9 +10,11 @@ const result = (toolCallId, text) =>
   userMessage([{ type: 'tool-result', toolCallId, content: [{ type: 'text', text }], isError: false }])
 const tools = [{ name: 't', description: 'd', parameters: { type: 'object' } }]
 
-async function bodyOf(request, plugin?) {
+async function bodyOf(request, plugin?, config = {}) {
   const { baseUrl, requests } = await serve([{}])
-  const { finish } = await (await connect({ baseUrl: `${baseUrl}/chat/completions/`, apiKey: 'key' }, plugin))(request)
+  const { finish } = await (
+    await connect({ baseUrl: `${baseUrl}/chat/completions/`, apiKey: 'key', ...config }, plugin)
+  )(request)
   expect(finish).toEqual({ kind: 'stop' })
   expect(requests[0].headers.authorization).toBe('Bearer key')
   return requests[0].body
@@ -83,19 +85,25 @@ test('broken arguments, a nameless call and half an emoji are made valid on the 
   ])
 })
 
-test('an image goes as a data URL', async () => {
-  const body = await bodyOf({
-    messages: [
-      userMessage([
-        { type: 'text', text: 'see' },
-        { type: 'image', mediaType: 'image/png', data: 'AA==' },
-      ]),
-    ],
-  })
-  expect(body.messages[0].content).toEqual([
+test('an image goes as a data URL, or as a note to a model that takes none', async () => {
+  const messages = [
+    userMessage([
+      { type: 'text', text: 'see' },
+      { type: 'image', mediaType: 'image/png', data: 'AA==' },
+    ]),
+  ]
+  const shown = [
     { type: 'text', text: 'see' },
     { type: 'image_url', image_url: { url: 'data:image/png;base64,AA==' } },
-  ])
+  ]
+  const note = 'see\n[an image that cannot be shown here]'
+  const bodies = [
+    await bodyOf({ messages }, undefined, { images: true }),
+    await bodyOf({ messages, model: 'deepseek-flash' }, deepseek),
+    await bodyOf({ messages }),
+    await bodyOf({ messages, model: 'deepseek-v4-pro' }, deepseek),
+  ]
+  expect(bodies.map((body) => body.messages[0].content)).toEqual([shown, shown, note, note])
 })
 
 test('a message is serialised once, and bytes that were handed out never change', () => {

@@ -5,10 +5,10 @@ import { coding, userMessage } from 'reins'
 import { scriptedAdapter } from 'reins/testing'
 import { beforeEach, describe, expect, test } from 'vitest'
 import { call, gate, MOCK } from '../support/runtime.ts'
-import { contents, eventually, need, scratch, serve, workspace } from '../support/system.ts'
+import { contents, eventually, need, scratch, serve, sessionId, workspace } from '../support/system.ts'
 import { openTerminal } from '../support/tmux.ts'
 
-beforeEach((context) => need(context, 'git'))
+beforeEach((context) => ['git', 'bwrap'].forEach((program) => need(context, program)))
 
 const COMMIT = 'git add -A && git -c user.name=t -c user.email=t@example.com commit -qm start'
 
@@ -48,7 +48,20 @@ async function project(setUp, beforeAnswer?) {
     shell,
     tree: () => treeOf(place.cwd),
     turn: (command, options?) =>
-      place.reins(['run', ...(place.logPaths().length > 0 ? ['-c'] : server.flags), command], options),
+      place.reins(
+        [
+          'run',
+          ...(place.logPaths().length > 0 ? ['-c'] : server.flags),
+          '--allow',
+          'bash',
+          '--allow',
+          'write(**)',
+          '--allow',
+          'read(**)',
+          command,
+        ],
+        options,
+      ),
     rewind: (...args) => place.reins(['sessions', 'rewind', place.id(), ...args]),
   }
 }
@@ -228,8 +241,8 @@ test('old snapshots, and then those of other workspaces, make room for new ones'
     ['mock'],
     scriptedAdapter((_request, n) => (n % 2 ? {} : { calls: [call('bash', { command })] })),
   )
-  for (const sessionId of ['old', 'new']) {
-    const { agent, dispose } = await ctx.agents.create({ sessionId, cwd: scratch(), agentOptions: MOCK })
+  for (const name of ['old', 'new']) {
+    const { agent, dispose } = await ctx.agents.create({ sessionId: name, cwd: scratch(), agentOptions: MOCK })
     for (let n = 0; n < 12; n++) agent.followup(userMessage('go'))
     await agent.whenIdle()
     await dispose()
@@ -258,4 +271,55 @@ test('a rewind reaches back across a compaction', async () => {
   await rewind('2')
   await turn('talk')
   expect(contents(requests.at(-1)!)).toEqual(['talk', 'ok', 'talk'])
+})
+
+describe('a rewind loses nothing', () => {
+  test('in a folder that used to be a nested repository', async () => {
+    const { turn, rewind, shell, read } = await project(
+      `git init -q; mkdir lib; cd lib; git init -q; echo 0 > a; ${COMMIT}; cd ..; ${COMMIT}`,
+    )
+    await turn('rm -rf lib/.git; echo 1 > lib/a')
+    shell('echo mine > lib/a')
+    expect((await rewind('1')).code).toBe(1)
+    await rewind('1', '--force')
+    await rewind('--undo')
+    expect(read('lib/a')).toBe('mine\n')
+  })
+
+  test('that was moved out of an ignored place, though an ordinary move is simply taken back', async () => {
+    const { turn, rewind, cwd } = await project(
+      'echo private > .gitignore; echo only > private; mkdir src; echo a > src/a',
+    )
+    await turn('mv src lib; mv private public')
+    const { files } = JSON.parse((await rewind('1', '--keep-edits', '--json')).stdout)
+    expect(files.filter(({ isEdited }) => isEdited)).toEqual([{ path: 'public', action: 'keep', isEdited: true }])
+    expect(Object.keys(treeOf(cwd)).toSorted()).toEqual(['.gitignore', 'public', 'src/a'])
+  })
+
+  test('of its own state, when that lies in the workspace behind a link', async () => {
+    const { reins, cwd, home, flags, shell } = await project('')
+    shell(`ln -s ${cwd} ${home}/link`)
+    const options = { env: { REINS_HOME: join(home, 'link/state') } }
+    const id = sessionId(await reins(['run', ...flags, 'touch a'], options))
+    expect((await reins(['sessions', 'rewind', id, '1'], options)).stdout).toMatch(/Files:\n {2}delete {4}a\n$/)
+  })
+
+  test('when its reader goes away', async () => {
+    const { turn, rewind, tree } = await project('')
+    await turn('touch $(seq 50)')
+    const rewinding = rewind('1')
+    rewinding.child.stdout!.destroy()
+    expect([(await rewinding).code, tree()]).toEqual([0, {}])
+  })
+
+  test('of the knowledge that work was unfinished, nor does a repair bring rewound turns back', async () => {
+    const { reins, flags, rewind, logPaths, id, requests } = await project('')
+    await reins(['run', ...flags, '--max-steps', '1', 'pwd'])
+    await reins(['run', '-c', 'talk'])
+    await rewind('2')
+    writeFileSync(logPaths()[0], readFileSync(logPaths()[0], 'utf8').replace(/^.*history\/spliced.*$/m, 'garbage'))
+    await reins(['sessions', 'repair', id()])
+    await reins(['run', '-c', '--max-steps', '1'])
+    expect(contents(requests.at(-1)!).slice(3)).toEqual([expect.stringContaining('carry on')])
+  })
 })

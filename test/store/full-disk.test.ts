@@ -72,7 +72,7 @@ test('when the disk fills under the workspace, files stay whole through a write,
   writeFileSync(file, 'original')
   const edit = (old_string, new_string) => call('edit', { file_path: 'file', old_string, new_string })
   const replies = [
-    { calls: [edit('original', 'edited')] },
+    { calls: [call('read', { file_path: 'file' }), edit('original', 'edited')] },
     { calls: [call('write', { file_path: 'file', content: LONG }), edit('edited', LONG)] },
     { text: 'full' },
   ]

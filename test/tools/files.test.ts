@@ -1,7 +1,22 @@
 import { execFileSync } from 'node:child_process'
-import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
+import {
+  chmodSync,
+  linkSync,
+  utimesSync,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs'
+import { open } from 'node:fs/promises'
 import fc from 'fast-check'
+import { getAttr, setAttr } from 'fs-native-extensions'
+import iconv from 'iconv-lite'
+import { userMessage } from 'reins'
 import { describe, expect, test } from 'vitest'
+import { contents, serve, workspace } from '../support/system.ts'
 import { withTools } from '../support/tools.ts'
 
 describe('read', () => {
@@ -26,10 +41,17 @@ describe('read', () => {
     )
   })
 
+  test('takes null and "" for optional arguments as absent', async () => {
+    const { use } = await withTools({ f: 'a' })
+    expect((await use('read', { file_path: 'f', offset: null, limit: '', encoding: '' })).text).toBe('1\ta')
+    expect((await use('grep', { pattern: 'a', path: '', glob: null, context: null })).text).toBe('f:1:a')
+    expect((await use('read', { file_path: null })).code).toBe('INVALID_ARGUMENTS')
+  })
+
   test('cuts a very long line between characters', async () => {
     const { use } = await withTools({ min: `a${'🙂'.repeat(100_000)}\nnext` })
     expect((await use('read', { file_path: 'min' })).text).toBe(
-      `1\ta${'🙂'.repeat(999)} [line cut at 4000 bytes]\n2\tnext`,
+      `1\ta${'🙂'.repeat(999)} [line cut at 2000 characters]\n2\tnext`,
     )
   })
 
@@ -37,8 +59,9 @@ describe('read', () => {
     [{ file_path: 'missing' }, 'does not exist'],
     [{ file_path: '.' }, 'is a folder'],
     [{ file_path: 'pipe' }, 'a device, pipe or socket'],
-    [{ file_path: 'binary' }, 'it is binary'],
-    [{ file_path: 'latin1' }, 'is not UTF-8'],
+    [{ file_path: 'binary' }, 'is a binary file of 3 bytes'],
+    [{ file_path: 'latin1' }, 'Not UTF-8, so read as'],
+    [{ file_path: 'latin1', encoding: 'klingon' }, 'is not supported'],
     [{ file_path: 'short', offset: 5 }, 'has only 1 line'],
     [{ file_path: 'empty' }, 'is empty'],
   ])('says what is the matter with %j', async (args, words) => {
@@ -61,11 +84,11 @@ describe('write', () => {
   })
 
   test('keeps the mode of a file, and writes through a link, even a dangling one', async () => {
-    const { use, read, path } = await withTools({ script: 'old' })
+    const { use, change, read, path } = await withTools({ script: 'old' })
     chmodSync(path('script'), 0o751)
     symlinkSync('script', path('link'))
     symlinkSync('future', path('dangling'))
-    await use('write', { file_path: 'link', content: 'new' })
+    await change('write', { file_path: 'link', content: 'new' })
     await use('write', { file_path: 'dangling', content: 'made' })
     expect([read('script'), statSync(path('script')).mode & 0o777, read('future')]).toEqual(['new', 0o751, 'made'])
     expect(lstatSync(path('link')).isSymbolicLink()).toBe(true)
@@ -73,55 +96,182 @@ describe('write', () => {
 })
 
 describe('edit', () => {
-  test('changes the match and no other byte', async () => {
-    const { use, path } = await withTools()
-    const lines = fc.array(fc.constantFrom('', 'plain', '\t$& $1', '中文 🙂', 'end  '), { maxLength: 4 })
+  const edit = (old_string, new_string, more = {}) => ({ file_path: 'f', old_string, new_string, ...more })
+
+  test('changes the match and no other byte, in any encoding, even among invalid bytes', async () => {
+    const { change, path } = await withTools()
+    const formats = fc.constantFrom(
+      { encoding: 'utf8', bom: '', word: '中文 🙂', junk: [0xff, 0xc3] },
+      { encoding: 'utf8', bom: '\uFEFF', word: 'é', junk: [] },
+      { encoding: 'utf-16le', bom: '\uFEFF', word: '中文 🙂\u0A0A', junk: [] },
+      { encoding: 'utf-16be', bom: '\uFEFF', word: 'é', junk: [] },
+      { encoding: 'windows-1252', bom: '', word: 'café €', junk: [0x81] },
+      { encoding: 'gbk', bom: '', word: '中文乗', junk: [] },
+      { encoding: 'shift_jis', bom: '', word: '表ソ', junk: [] },
+    )
+    const lines = fc.array(fc.constantFrom('', 'plain', '\t$& $1 \\\\', 'WORD', 'end  '), { maxLength: 4 })
     await fc.assert(
       fc.asyncProperty(
-        fc.constantFrom('', '\uFEFF'),
+        formats,
         fc.constantFrom('\n', '\r\n'),
         lines,
         lines,
         lines,
         lines,
-        async (bom, eol, before, old, added, after) => {
-          const file = (middle) => bom + ['first', ...before, ...middle, ...after].join(eol)
+        async ({ encoding, bom, word, junk }, eol, before, old, added, after) => {
+          const join = (list, ending) => list.join(ending).replaceAll('WORD', word)
+          const encode = (text) => iconv.encode(text, encoding, { addBOM: false })
+          const file = (middle) =>
+            Buffer.concat([
+              encode(bom),
+              Buffer.from(junk),
+              encode(join(['first', ...before, ...middle, ...after], eol)),
+            ])
           writeFileSync(path('f'), file(['OLD', ...old]))
-          await use('edit', {
-            file_path: 'f',
-            old_string: ['OLD', ...old].join('\n'),
-            new_string: ['NEW', ...added].join('\n'),
-          })
-          expect(readFileSync(path('f'), 'utf8')).toBe(file(['NEW', ...added]))
+          await change('edit', edit(join(['OLD', ...old], '\n'), join(['NEW', ...added], '\n')), { encoding })
+          expect(readFileSync(path('f'))).toEqual(file(['NEW', ...added]))
         },
       ),
-      { seed: 1, numRuns: 100 },
+      { seed: 1, numRuns: 250 },
     )
   })
 
-  test('replaces every match only when asked to', async () => {
-    const { use, read } = await withTools({ f: 'a b a' })
-    const args = { file_path: 'f', old_string: 'a', new_string: 'c' }
-    expect((await use('edit', args)).text).toContain('2 times')
-    expect(read('f')).toBe('a b a')
-    expect((await use('edit', { ...args, replace_all: true })).text).toContain('2 replacements')
-    expect(read('f')).toBe('c b c')
+  test.each([
+    ['utf8', '\uFEFFé one\r\ntwo\r\n'],
+    ['latin1', '# Größe, café\none\n'],
+    ['gbk', '你好，世界\none\n'],
+    ['gbk', `// ${'这是一个用来测试编码的文件，'.repeat(4)}\r\none\r\n`],
+    ['utf-16le', '\uFEFF你好 one\r\n'],
+    ['utf-16be', '\uFEFFé one\n'],
+    ['win1251', 'Привет, мир, как дела\none\n'],
+  ])('finds by itself that a file is %s, for read, edit and write', async (encoding, text) => {
+    const encoded = (content) => iconv.encode(content, encoding, { addBOM: false })
+    const { use, path } = await withTools({ f: encoded(text) })
+    const shown = text.replaceAll(/[\uFEFF\r]/g, '')
+    expect((await use('read', { file_path: 'f' })).text).toContain(`1\t${shown.split('\n')[0]}\n`)
+    await use('edit', edit('one', 'uno'))
+    expect(readFileSync(path('f'))).toEqual(encoded(text.replace('one', 'uno')))
+    await use('write', { file_path: 'f', content: shown })
+    expect(readFileSync(path('f'))).toEqual(encoded(text))
+  })
+
+  test('matches across mixed line endings, and leaves the others as they are', async () => {
+    const { change, read } = await withTools({ f: 'a\r\nb\nc\r\nd\n' })
+    await change('edit', edit('b\nc\nd', 'x\ny'))
+    expect(read('f')).toBe('a\r\nx\ny\n')
+  })
+
+  test('keeps hard links and extended attributes', async () => {
+    const { change, read, path } = await withTools({ f: 'one', g: 'one' })
+    linkSync(path('f'), path('twin'))
+    const withFd = async (job) => {
+      const file = await open(path('g'))
+      return job(file.fd).finally(() => file.close())
+    }
+    await withFd((fd) => setAttr(fd, 'user.note', Buffer.from('kept')))
+    await change('edit', edit('one', 'longer'))
+    await change('edit', edit('longer', 'x'))
+    await change('edit', edit('one', 'two', { file_path: 'g' }))
+    expect([read('twin'), read('g'), String(await withFd((fd) => getAttr(fd, 'user.note')))]).toEqual([
+      'x',
+      'two',
+      'kept',
+    ])
+  })
+
+  test('says where the matches are, and replaces them all only when asked to', async () => {
+    const { use, change, read } = await withTools({ f: 'a 1\nb\na 2' })
+    expect((await change('edit', edit('a', 'c'))).text).toMatch(/2 times.*\n1\ta 1\n3\ta 2$/)
+    expect((await use('edit', edit('a', 'c', { replace_all: true }))).text).toContain('2 replacements')
+    expect(read('f')).toBe('c 1\nb\nc 2')
   })
 
   test.each([
-    ['NO_MATCH', 'abc', 'x'],
-    ['AMBIGUOUS', 'aaa', 'aa'],
-    ['NO_CHANGE', 'new', 'new'],
-    ['NOT_TEXT', Buffer.from('café x', 'latin1'), 'x'],
-  ])('refuses with %s, and leaves the file alone', async (code, content, old_string) => {
-    const { use, path } = await withTools({ f: content })
-    expect((await use('edit', { file_path: 'f', old_string, new_string: 'new' })).code).toBe(code)
+    ['if (x) {\n  return total\n}', 'only in white space, is:\n2\tif (x) {\n3\t\treturn total\n4\t}'],
+    ['const total = sum(items)', 'nearest text is:\n1\tconst total = sum(values)'],
+    ['qqqq', 'Nothing like it'],
+  ])('says what is there when %j is not', async (wanted, words) => {
+    const { change } = await withTools({ f: 'const total = sum(values)\nif (x) {\n\treturn total\n}\n' })
+    expect(await change('edit', edit(wanted, 'x'))).toMatchObject({
+      code: 'NO_MATCH',
+      text: expect.stringContaining(words),
+    })
+  })
+
+  test.each([
+    ['AMBIGUOUS', 'aaa', 'aa', 'b'],
+    ['NO_CHANGE', 'new', 'new', 'new'],
+    ['UNENCODABLE', Buffer.from('café x', 'latin1'), 'x', '中'],
+  ])('refuses with %s, and leaves the file alone', async (code, content, old, added) => {
+    const { change, path } = await withTools({ f: content })
+    expect((await change('edit', edit(old, added))).code).toBe(code)
     expect(readFileSync(path('f'))).toEqual(Buffer.from(content))
+  })
+
+  test('gives front ends a diff, which the model does not get', async () => {
+    const { change, logged } = await withTools({ f: 'a\nb\n' })
+    expect((await change('edit', edit('b', 'c'))).text).toBe('Edited f (1 replacement).')
+    expect(logged('tool/result').at(-1).message.source.meta.diff).toBe('@@ -1,2 +1,2 @@\n a\n-b\n+c')
   })
 })
 
-test('edit matches across mixed line endings, and leaves the others as they are', async () => {
-  const { use, read } = await withTools({ f: 'a\r\nb\nc\r\nd\n' })
-  await use('edit', { file_path: 'f', old_string: 'b\nc\nd', new_string: 'x\ny' })
-  expect(read('f')).toBe('a\r\nx\ny\n')
+describe.each([
+  ['edit', { file_path: 'f', old_string: 'one', new_string: 'one!' }],
+  ['write', { file_path: 'f', content: 'one!' }],
+])('%s', (name, args) => {
+  test('needs a read first, and another once the file has changed, though not once it was only touched', async () => {
+    const { use, change, read, path } = await withTools({ f: 'one a' })
+    expect((await use(name, args)).code).toBe('NOT_READ')
+    await use('read', { file_path: 'f' })
+    writeFileSync(path('f'), 'one b')
+    expect([await use(name, args), read('f')]).toMatchObject([
+      { code: 'STALE', text: expect.stringContaining('changed since you read it') },
+      'one b',
+    ])
+    expect((await change(name, args)).isError).toBe(false)
+    utimesSync(path('f'), 1, 1)
+    expect((await use(name, args)).isError).toBe(false)
+  })
+
+  test('remembers a read across a resume, but not once that has left history', async () => {
+    const { ctx, agent, use, dispose, queued, results } = await withTools({ f: 'one' })
+    await use('read', { file_path: 'f' })
+    await dispose()
+    const { agent: resumed } = await ctx.agents.resume({ resumeSessionId: agent.id })
+    for (const code of [undefined, 'NOT_READ']) {
+      queued.push({ calls: [{ name, arguments: args }] })
+      resumed.followup(userMessage('go'))
+      await resumed.whenIdle()
+      expect(results().at(-1)!.code).toBe(code)
+      resumed.session.append('history/spliced', {
+        start: 0,
+        removedCount: resumed.session.deriveMessages().length,
+        inserted: [],
+      })
+    }
+  })
+})
+
+test('an image reaches a model that takes images, unless a server would refuse it', async () => {
+  const png = Buffer.from(
+    'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==',
+    'base64',
+  )
+  const wide = Buffer.from(png)
+  wide.writeUInt32BE(9000, 16)
+  const files = { ok: png, wide, torn: png.subarray(0, 12), heavy: Buffer.concat([png, Buffer.alloc(4e6)]) }
+  const { reins, id } = workspace(files)
+  const calls = Object.keys(files).map((file_path) => ({ name: 'read', arguments: { file_path } }))
+  const { flags, requests } = await serve([{ calls }, {}, { calls: calls.slice(0, 1) }, {}])
+  await reins(['run', ...flags, '--images', 'look'])
+  expect(contents(requests[1]).slice(2)).toMatchObject([
+    ...['1 by 1 pixels', '8000 pixels', 'damaged', 'over the limit'].map((words) => expect.stringContaining(words)),
+    [{ type: 'text' }, { image_url: { url: `data:image/png;base64,${png.toString('base64')}` } }],
+  ])
+  await reins(['run', '-c', '-m', 'compatible/text-only', 'again'])
+  expect([requests[3].raw.includes('image_url'), contents(requests[3]).at(-1)]).toEqual([
+    false,
+    expect.stringContaining('takes no images'),
+  ])
+  expect((await reins(['sessions', 'verify', id()])).code).toBe(0)
 })

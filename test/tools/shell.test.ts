@@ -1,4 +1,6 @@
-import { expect, test } from 'vitest'
+import { readFileSync, writeFileSync } from 'node:fs'
+import { describe, expect, test } from 'vitest'
+import { call, textOf } from '../support/runtime.ts'
 import { eventually, isAlive } from '../support/system.ts'
 import { withTools } from '../support/tools.ts'
 
@@ -57,6 +59,79 @@ test("a key is blanked even where the cap cuts it, and even if it is one agent's
   const { use, agent } = await withTools()
   const key = 'sk-0123456789abcdefghijklmnopqrstuv'
   agent.ctx.llm.registerAdapter(['own'], { secrets: [key] } as any)
-  const { text } = await use('bash', { command: `printf '%12258s' ''; echo ${key}; seq 20000; echo ${key}` })
+  const { text } = await use('bash', { command: `printf '%12255s' ''; echo ${key}; seq 20000; echo ${key}` })
   expect(text.match(/\[redacted\]|sk-/g)).toEqual(['[redacted]', '[redacted]'])
+})
+
+test('output reaches front ends while the command runs', async () => {
+  const { ctx, bash: run, path } = await withTools()
+  ctx.on('tools/output', (_exec, text) => writeFileSync(path('heard'), text))
+  expect((await run('echo 你好; until [ -s heard ]; do sleep 0.02; done; cat heard')).text).toBe('你好\n你好')
+})
+
+test('what a result has no room for is in a file that the model can read, within bounds', async () => {
+  const { use, bash: run } = await withTools()
+  const spillOf = async (command) => / in (\/.*)\]/.exec((await run(command)).text)![1]
+  const whole = await spillOf('seq 100000')
+  expect(readFileSync(whole, 'utf8')).toBe(Array.from({ length: 100_000 }, (_, n) => `${n + 1}\n`).join(''))
+  expect((await use('read', { file_path: whole, offset: 50_000, limit: 1 })).text).toMatch(/^50000\t50000\n/)
+
+  const flood = readFileSync(await spillOf('seq 5000000'), 'utf8')
+  expect([flood.length < 11 * 2 ** 20, flood.slice(0, 4), flood.slice(-16), /bytes are left out/.test(flood)]).toEqual([
+    true,
+    '1\n2\n',
+    '4999999\n5000000\n',
+    true,
+  ])
+})
+
+test('read-only commands overlap, and any other runs alone', async () => {
+  const { useAll, events } = await withTools()
+  await useAll(...['sleep 0.3; pwd', 'ls | wc -l', 'touch a', 'cat a'].map((command) => call('bash', { command })))
+  const order = events.filter(({ type }) => type.startsWith('tool/')).map(({ type }) => type.slice(5))
+  expect(order).toEqual(['call', 'call', 'result', 'result', 'call', 'result', 'call', 'result'])
+})
+
+describe('a background job', () => {
+  const background = { run_in_background: true }
+
+  test('can be listed, read bit by bit, and stopped with all that it started', async () => {
+    const { use, bash: run, read } = await withTools()
+    await run('echo first; sleep 300 & echo $! > pid; wait', background)
+    await eventually(() => expect(read('pid')).toMatch(/\n/))
+    expect((await use('jobs', { action: 'list' })).text).toMatch(/^Job 1 \(echo first.*\) is running\.$/)
+    expect((await use('jobs', { action: 'read', id: 1, wait: 200 })).text).toMatch(/is running\.\nfirst$/)
+    expect((await use('jobs', { action: 'stop', id: 1 })).text).toMatch(/was cancelled\.\n\[No new output\.\]$/)
+    await eventually(() => expect(isAlive(read('pid'))).toBe(false))
+    expect((await use('jobs', { action: 'read', id: 9 })).code).toBe('NO_SUCH_JOB')
+  })
+
+  test('wakes its agent when it ends, unless a call was waiting for that', async () => {
+    const { use, useAll, bash: run, path, requests } = await withTools()
+    const [, waited] = await useAll(
+      call('bash', { command: 'sleep 0.5; echo done', ...background }),
+      call('jobs', { action: 'read', id: 1, wait: 20_000 }),
+    )
+    expect(waited.text).toMatch(/code 0\.\ndone$/)
+    await run('until [ -e go ]; do sleep 0.02; done; exit 3', background)
+    writeFileSync(path('go'), '')
+    const news = () =>
+      requests
+        .at(-1)!
+        .messages.filter(({ source }) => source.kind === 'plugin')
+        .map(textOf)
+    await eventually(() => expect(news()).toEqual([expect.stringMatching(/^Job 2 .* exited with code 3/)]))
+    expect((await use('jobs', { action: 'list' })).text).not.toContain('running')
+  })
+
+  test('ends with its agent, and the person is told', async () => {
+    const { bash: run, read, dispose, logged } = await withTools()
+    await run('echo $$ > pid; sleep 300', background)
+    await eventually(() => expect(read('pid')).toMatch(/\n/))
+    await dispose()
+    expect([isAlive(read('pid')), logged('plugin/notice')[0].text]).toEqual([
+      false,
+      expect.stringContaining('1 background job ended'),
+    ])
+  })
 })

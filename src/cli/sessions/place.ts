@@ -22,5 +22,7 @@ export function formatTime(time: number): string {
   return `${day} ${twoDigits(date.getHours())}:${twoDigits(date.getMinutes())}`
 }
 
-// These commands only read or have finished by the time they print, so a closed pipe can simply end them.
-process.stdout.on('error', () => process.exit(141))
+/** For a command that only reads, and may go on for long: it ends when its reader does. */
+export function endWithReader(): void {
+  process.stdout.on('error', () => process.exit(141))
+}

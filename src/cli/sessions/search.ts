@@ -4,11 +4,12 @@ import { listSessions } from '../../store/catalog.ts'
 import { EXIT } from '../exit.ts'
 import { print, printJson, say } from '../output.ts'
 import { paint, printable } from '../terminal.ts'
-import { type Flags, formatTime, layout, scopeOf } from './place.ts'
+import { endWithReader, type Flags, formatTime, layout, scopeOf } from './place.ts'
 
 export async function search(words: string[], flags: Flags): Promise<number> {
   const wanted = words.join(' ')
   if (wanted.trim() === '') throw new ReinsError('USAGE', 'there is no text to search for')
+  endWithReader()
   let lastShown: string | undefined
   for (const { id, path, title, updatedAt } of listSessions(layout, scopeOf(flags)).filter(({ bytes }) => bytes > 0)) {
     for await (const hit of searchLog(path, wanted)) {

@@ -12,7 +12,7 @@ import { print, printJson, printVerbatim } from '../output.ts'
 import { describeParked, parkedIn } from '../parked.ts'
 import { printable } from '../terminal.ts'
 import { Narrator } from './narrator.ts'
-import { type Flags, formatTime, layout } from './place.ts'
+import { endWithReader, type Flags, formatTime, layout } from './place.ts'
 
 type View = Omit<Watcher, 'damage'>
 
@@ -29,6 +29,7 @@ function onEntry(event: SessionEvent, write: (entry: Entry) => unknown): void {
 
 /** Damage is reported and passed over, so that all the rest can be seen. */
 async function present(path: string, view: View, follow?: boolean): Promise<number> {
+  endWithReader()
   let exitCode: number = EXIT.done
   const damage = ({ message }: Error): void => void (exitCode = fail({ code: 'SESSION_DAMAGED', message }))
   await watchLog(path, { ...view, damage }, { follow })

@@ -11,7 +11,7 @@ import { isInPrivateFolder, readJsonLine, socketPath } from './socket.ts'
 async function answer(agent: Agent, socket: Socket): Promise<void> {
   // A client that says nothing must not keep the process from ending, but one that is owed a receipt does.
   const order = await readJsonLine(socket.unref())
-  if (!isRecord(order)) return void socket.destroy()
+  if (!isRecord(order) || Date.now() > Number(order.expiresAt)) return void socket.destroy()
   socket.ref()
   const receipt = await carryOut(agent, order as unknown as Order).catch((error: unknown) => ({
     error: { code: codeOf(error), message: messageOf(error) },

@@ -9,7 +9,9 @@ import type { Order, Receipt } from './orders.ts'
 /** macOS takes 104 bytes, and Linux 108. */
 const MAX_SOCKET_PATH = 100
 const MAX_LINE_LENGTH = 64 * 2 ** 20
-const SILENCE_LIMIT_MS = 30_000
+const SILENCE_LIMIT_MS = 12_000
+/** A holder that is suspended reads its orders when it wakes, and must not carry out one that was reported as failed. */
+const ORDER_LIFE_MS = 10_000
 
 export function socketPath(home: string, sessionId: string): string {
   const path = join(home, 'run', `${sessionId}.sock`)
@@ -42,7 +44,7 @@ export function readJsonLine(socket: Socket): Promise<unknown> {
 export async function tellHolder(path: string, order: Order): Promise<Receipt | undefined> {
   if (!isInPrivateFolder(path)) return undefined
   const socket = connect(path)
-  socket.write(`${JSON.stringify(order)}\n`)
+  socket.write(`${JSON.stringify({ ...order, expiresAt: Date.now() + ORDER_LIFE_MS })}\n`)
   const answer = await readJsonLine(socket)
   socket.destroy()
   if (!isRecord(answer)) return undefined

@@ -27,9 +27,12 @@ export function guessEncoding(sample: Buffer): string | undefined {
   const hasNul = sample.includes(0)
   const start = hasNul ? 0 : Math.max(0, sample.findIndex((byte) => byte > 0x7f) - 256)
   const window = sample.subarray(start, start + WINDOW_BYTES)
-  const [best] = chardet.analyse(window).filter(({ name }) => iconv.encodingExists(name))
+  // The sample is not valid UTF-8, so only much evidence makes it UTF-8 with a few bad bytes.
+  const isPlausible = (name: string, confidence: number): boolean =>
+    iconv.encodingExists(name) && name !== 'ASCII' && (name !== 'UTF-8' || confidence >= 80)
+  const [best] = chardet.analyse(window).filter(({ name, confidence }) => isPlausible(name, confidence))
   if (hasNul) return best?.confidence === 100 && /^UTF-(16|32)/.test(best.name) ? best.name : undefined
   // chardet gives up on Chinese below ten characters, and then names a European encoding with little confidence.
   if ((best?.confidence ?? 0) < 100 && LOOKS_LIKE_GBK.test(window.toString('latin1'))) return 'GB18030'
-  return best?.name
+  return best?.name ?? 'windows-1252'
 }

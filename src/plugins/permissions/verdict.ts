@@ -23,7 +23,7 @@ export class Verdict {
   /** Why a person must be asked, by the rule that would settle it. */
   readonly questions = new Map<string, string>()
   /** The guarded paths that the call names. Once it may run, the sandbox must not keep it from them. */
-  readonly approvedPaths: string[] = []
+  readonly approved: Record<NamedPath['kind'], string[]> = { read: [], write: [] }
   isSandboxed = false
   private readonly situation: Situation
 
@@ -80,7 +80,7 @@ export class Verdict {
       grant: `${kind}(=${real})`,
       concern: concern && `${kind === 'read' ? 'reading' : 'changing'} ${real} needs approval, as ${concern}`,
     })
-    if (guarded || this.questions.has(`${kind}(=${real})`)) this.approvedPaths.push(real)
+    if (guarded || this.questions.has(`${kind}(=${real})`)) this.approved[kind].push(real)
   }
 
   private weighFetch(host: string): void {

@@ -24,7 +24,7 @@ export class Warden {
   private readonly agent: Agent
   private readonly home: string
   private readonly approval: ApprovalService
-  private readonly guards: Guards
+  private guards: Guards
   private rules: RuleSet
   private readonly verdicts = new WeakMap<ToolExecution, Verdict>()
   private sandbox: Promise<Sandbox | undefined> | undefined
@@ -40,6 +40,9 @@ export class Warden {
 
   /** Nobody is asked about a call that another plugin then refuses. */
   async decide(exec: ToolExecution, next: () => Promise<PreExecuteDecision>): Promise<PreExecuteDecision> {
+    // A repository may have been made since the last call.
+    if (!exec.isReadOnly && this.guards.gitFolders.length === 0)
+      this.guards = new Guards(this.agent.session.cwd, this.home)
     const verdict = await new Verdict(this.situation()).weigh(exec)
     this.verdicts.set(exec, verdict)
     if (verdict.refusal) return { kind: 'deny', reason: verdict.refusal }
@@ -83,7 +86,7 @@ export class Warden {
   conceals(exec: ToolExecution, path: string): boolean {
     const verdict = new Verdict(this.situation())
     verdict.weighPath({ kind: 'read', path, isRemoval: false, isCertain: true }, false)
-    const isApproved = this.verdicts.get(exec)?.approvedPaths.some((place) => isWithin(path, place))
+    const isApproved = this.verdicts.get(exec)?.approved.read.some((place) => isWithin(path, place))
     return verdict.refusal !== undefined || (verdict.questions.size > 0 && !isApproved)
   }
 
@@ -109,16 +112,16 @@ export class Warden {
     }
   }
 
-  private fence({ approvedPaths }: Verdict, isReadOnly: boolean, temp: string): Fence {
+  private fence({ approved }: Verdict, isReadOnly: boolean, temp: string): Fence {
     const { cwd } = this.agent.session
     const { guards, rules } = this
     const places = (list: readonly Rule[], tool: string): string[] =>
       list.filter((rule) => rule.tool === tool).flatMap((rule) => placeOf(rule, cwd) ?? [])
-    const isGuarded = (place: string): boolean =>
-      !approvedPaths.some((path) => isWithin(path, place) || isWithin(place, path))
+    const unlessApproved = (guarded: readonly string[], paths: string[]): string[] =>
+      guarded.filter((place) => !paths.some((path) => isWithin(path, place) || isWithin(place, path)))
     // A folder that is mounted on itself can be written to, but not removed or renamed.
     const gitFolders = guards.gitFolders.filter(
-      (folder) => !approvedPaths.some((path) => isWithin(folder, path) && isWithin(path, cwd)),
+      (folder) => !approved.write.some((path) => isWithin(folder, path) && isWithin(path, cwd)),
     )
     const allowed = places([...rules.granted, ...rules.allow], 'write').filter((place) => !isWithin(place, cwd))
     const denied = places(rules.deny, 'write')
@@ -127,8 +130,8 @@ export class Warden {
       : [cwd, ...gitFolders, ...allowed].filter((place) => !denied.some((other) => isWithin(place, other)))
     return {
       writable: [temp, ...writable],
-      readOnly: [...guards.controlPlaces.filter(isGuarded), ...denied],
-      hidden: [...guards.secretPlaces.filter(isGuarded), ...places(rules.deny, 'read')],
+      readOnly: [...unlessApproved(guards.controlPlaces, approved.write), ...denied],
+      hidden: [...unlessApproved(guards.secretPlaces, approved.read), ...places(rules.deny, 'read')],
     }
   }
 

@@ -1,5 +1,6 @@
-import type { RawPath } from './git.ts'
-import { isCoveredBy } from './survey.ts'
+import { dirname } from 'node:path'
+import { onDisk, type RawPath } from './git.ts'
+import { isCoveredBy, statIfThere } from './survey.ts'
 import type { Snapshot, Span, Vault, Version } from './vault.ts'
 
 /** What taking back does to one file. */
@@ -23,6 +24,8 @@ export async function planRestoration(vault: Vault, spans: readonly Span[], now:
   for (const [index, { before, after, edited }] of spans.entries()) {
     const next = spans[index + 1]?.before ?? now
     const [unseen, secret, editedMeanwhile] = [new Set(before.unseen), new Set(before.secret), new Set(edited)]
+    // While a file is ignored, nobody sees who changes it.
+    for (const file of files.values()) file.isEdited ||= !file.current && isCoveredBy(unseen, file.path)
     for (const { path, from, to } of await vault.compare(before, after ?? next)) {
       const isUnseen = !from && isCoveredBy(unseen, path)
       const file = files.get(path) ?? {
@@ -43,10 +46,17 @@ export async function planRestoration(vault: Vault, spans: readonly Span[], now:
       if (file) Object.assign(file, { current: to, isEdited: true })
     }
   }
+  const inPlan = new Set([...files.values()].filter(({ current }) => current).map(({ path }) => path))
   const unseenNow = new Set(now.unseen)
   const plan = [...files.values()].filter(
     ({ target, current }) => target?.id !== current?.id || target?.mode !== current?.mode,
   )
-  for (const file of plan) file.isUnseen ||= !file.current && isCoveredBy(unseenNow, file.path)
+  for (const file of plan.filter(({ current }) => !current)) {
+    // Whatever is on disk and not in `now` could not be brought back, whyever it was missed.
+    const isOnDisk =
+      statIfThere(onDisk(vault.workspace.cwd, file.path))?.isDirectory() === false &&
+      !isCoveredBy(inPlan, dirname(file.path))
+    file.isUnseen ||= isOnDisk || isCoveredBy(unseenNow, file.path)
+  }
   return plan.toSorted((a, b) => (a.path < b.path ? -1 : 1))
 }

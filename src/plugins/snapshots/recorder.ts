@@ -1,19 +1,10 @@
 import type { Agent } from '../../agent/agent.ts'
 import { messageOf } from '../../kernel/errors.ts'
-import { onDisk } from './git.ts'
+import { othersWork, type Period } from './authorship.ts'
 import type { SnapshotConfig } from './index.ts'
 import { DEFAULT_LIMITS } from './limits.ts'
 import { prune } from './prune.ts'
-import { statIfThere } from './survey.ts'
 import { Vault, type Workspace } from './vault.ts'
-
-/** File times come from a coarser clock than ours. */
-const CLOCK_SLACK_MS = 15
-
-interface Period {
-  readonly start: number
-  end: number
-}
 
 /** Takes one agent's snapshots: one before a turn's first side effect, and one when that turn ends. */
 export class Recorder {
@@ -23,6 +14,7 @@ export class Recorder {
   private opening: Promise<string | undefined> | undefined
   /** When this turn's tools were at work. */
   private periods: Period[] = []
+  private startedAt = 0
   private closing: Promise<void> = Promise.resolve()
   private lastComplaint: string | undefined
 
@@ -31,7 +23,7 @@ export class Recorder {
     this.workspace = { cwd: agent.session.cwd, home, limits: { ...DEFAULT_LIMITS, ...limits } }
     agent.ctx.on('session/event', (_session, { type }) => {
       if (type !== 'turn/end' || !this.opening) return
-      this.closing = this.close(this.opening, this.periods).catch((error: unknown) => {
+      this.closing = this.close(this.opening, this.startedAt, this.periods).catch((error: unknown) => {
         agent.ctx.logger.warn(`no snapshot was taken after the turn: ${messageOf(error)}`)
       })
       this.opening = undefined
@@ -54,6 +46,7 @@ export class Recorder {
     const { session } = this.agent
     const turn = session.lastTurn
     await this.closing
+    this.startedAt = Date.now()
     let id: string | undefined
     try {
       id = await Vault.use(this.workspace, async (vault) => vault.record({ before: await vault.capture() }), signal)
@@ -70,21 +63,14 @@ export class Recorder {
     return id
   }
 
-  private async close(opening: Promise<string | undefined>, periods: Period[]): Promise<void> {
+  private async close(opening: Promise<string | undefined>, startedAt: number, periods: Period[]): Promise<void> {
     const id = await opening.catch(() => undefined)
     if (id === undefined) return
-    const isDuringTool = (time: number): boolean =>
-      periods.some(({ start, end }) => time >= start - CLOCK_SLACK_MS && time <= end + CLOCK_SLACK_MS)
     await Vault.use(this.workspace, async (vault) => {
       const before = vault.span(id)?.before
       if (!before) return
       const after = await vault.capture()
-      const edited = (await vault.compare(before, after))
-        .map(({ path }) => path)
-        .filter((path) => {
-          const stats = statIfThere(onDisk(this.workspace.cwd, path))
-          return stats && !stats.isDirectory() && !isDuringTool(stats.ctimeMs)
-        })
+      const edited = othersWork(this.workspace.cwd, await vault.compare(before, after), startedAt, periods)
       vault.record({ before, after, edited }, id)
       await prune(vault)
     })

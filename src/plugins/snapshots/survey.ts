@@ -2,6 +2,7 @@ import { accessSync, constants, existsSync, lstatSync, type Stats } from 'node:f
 import { join, relative } from 'node:path'
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { codeOf, ReinsError } from '../../kernel/errors.ts'
+import { realPath } from '../../kernel/paths.ts'
 import { fromRaw, git, onDisk, type RawPath, splitAtNuls, toRaw } from './git.ts'
 import type { SnapshotLimits } from './limits.ts'
 
@@ -36,6 +37,7 @@ export function isCoveredBy(set: ReadonlySet<RawPath>, path: RawPath): boolean {
 /** Asks the folder's own repository, which alone knows all its ignore rules. These commands only read. */
 async function listWithGit(
   folder: string,
+  isStranded: boolean,
   { gitDir, signal }: Surveyor,
 ): Promise<{ listed: RawPath[]; ignored: RawPath[] }> {
   const { HOME, XDG_CONFIG_HOME } = process.env
@@ -45,21 +47,25 @@ async function listWithGit(
       env: { HOME, XDG_CONFIG_HOME, ...env },
       signal,
     })
-  const list = (env: NodeJS.ProcessEnv): Promise<[string, string]> => {
-    const others = ['ls-files', '-z', '--others', '--exclude-standard']
+  const list = (env: NodeJS.ProcessEnv, ...more: string[]): Promise<[string, string]> => {
+    const others = ['ls-files', '-z', '--others', '--exclude-standard', ...more]
     return Promise.all([ask(env, ...others, '--cached'), ask(env, ...others, '--ignored', '--directory')])
   }
   const withoutRepository = (error?: unknown): Promise<[string, string]> => {
     if (error && codeOf(error) !== 'GIT_FAILED') throw error
-    return list({ GIT_DIR: gitDir, GIT_WORK_TREE: folder, GIT_INDEX_FILE: join(gitDir, 'no-index') })
+    // git refuses a repository that another user owns, but what that ignores is still none of our business.
+    const local = join(folder, '.git/info/exclude')
+    const env = { GIT_DIR: gitDir, GIT_WORK_TREE: folder, GIT_INDEX_FILE: join(gitDir, 'no-index') }
+    return list(env, ...(existsSync(local) ? [`--exclude-from=${local}`] : []))
   }
   // A repository further up, say of dotfiles, that ignores this whole folder has no say in it.
   const hasRepository =
     existsSync(join(folder, '.git')) ||
-    (await ask({}, 'check-ignore', '-q', '.').then(
-      () => false,
-      (error: unknown) => codeOf(error) === 'GIT_SAID_NO',
-    ))
+    (!isStranded &&
+      (await ask({}, 'check-ignore', '-q', '.').then(
+        () => false,
+        (error: unknown) => codeOf(error) === 'GIT_SAID_NO',
+      )))
   const [listed, ignored] = await (hasRepository ? list({}).catch(withoutRepository) : withoutRepository())
   // git also lists a folder that merely holds nothing but ignored files, just before those files.
   const isIgnoredItself = (path: RawPath, index: number, all: RawPath[]): boolean =>
@@ -90,7 +96,7 @@ export async function survey(surveyor: Surveyor): Promise<Survey> {
   const { cwd, home, limits, signal } = surveyor
   const found: Survey = { files: [], unseen: [], secret: [] }
   const ownState = new Set(
-    ['sessions', 'snapshots', 'run', 'cache', 'output'].map((name) => toRaw(relative(cwd, join(home, name)))),
+    ['sessions', 'snapshots', 'run', 'cache', 'output'].map((name) => toRaw(relative(cwd, join(realPath(home), name)))),
   )
   const links = new Set<RawPath>()
   let bytes = 0
@@ -99,7 +105,7 @@ export async function survey(surveyor: Surveyor): Promise<Survey> {
 
   const folders: RawPath[] = ['']
   for (const prefix of folders) {
-    const { listed, ignored } = await listWithGit(join(cwd, fromRaw(prefix)), surveyor)
+    const { listed, ignored } = await listWithGit(join(cwd, fromRaw(prefix)), prefix !== '', surveyor)
     const inWorkspace = (path: RawPath): RawPath => prefix + path.replace(/\/$/, '')
     for (const path of ignored) found.unseen.push(inWorkspace(path))
     if (found.files.length + listed.length > limits.maxFiles) throw tooLarge(`${limits.maxFiles} files`)
@@ -108,7 +114,9 @@ export async function survey(surveyor: Surveyor): Promise<Survey> {
       if (index % FILES_BETWEEN_YIELDS === FILES_BETWEEN_YIELDS - 1) await yieldToEventLoop(undefined, { signal })
       const location = onDisk(cwd, path)
       const stats = isCoveredBy(ownState, path) ? undefined : statIfThere(location)
-      if (stats?.isDirectory() && statIfThere(onDisk(cwd, `${path}/.git`))) folders.push(`${path}/`)
+      // git doesn't look inside a nested repository, nor inside what used to be one.
+      const isUnlisted = (): boolean => !listed.some((other) => inWorkspace(other).startsWith(`${path}/`))
+      if (stats?.isDirectory() && isUnlisted()) folders.push(`${path}/`)
       if (!stats || stats.isDirectory()) continue
       if (stats.isSymbolicLink()) links.add(path)
       else if (!stats.isFile() || stats.size > limits.maxFileMiB * 2 ** 20 || !isReadable(location, stats)) {

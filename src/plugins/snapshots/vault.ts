@@ -36,7 +36,7 @@ export interface Span {
   readonly before: Snapshot
   /** Missing if the process died first. */
   readonly after?: Snapshot
-  /** Files that were last changed while no tool was running, and so by someone else. */
+  /** Files whose content may be someone else's: changed while no tool was running, or moved in from elsewhere. */
   readonly edited?: readonly RawPath[]
 }
 

@@ -1,6 +1,6 @@
 import Turndown from 'turndown'
 
-const UNREAD = new Set(['HEAD', 'IFRAME', 'NAV', 'NOSCRIPT', 'SCRIPT', 'STYLE', 'SVG', 'TEMPLATE'])
+const UNREAD = new Set(['IFRAME', 'NAV', 'NOSCRIPT', 'SCRIPT', 'STYLE', 'SVG', 'TEMPLATE'])
 
 /** What turndown's nodes have that is used here. */
 interface Element {

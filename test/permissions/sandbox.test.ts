@@ -1,0 +1,173 @@
+import { execFileSync, spawnSync } from 'node:child_process'
+import { once } from 'node:events'
+import { chmodSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
+import { createServer } from 'node:net'
+import { join } from 'node:path'
+import { beforeEach, expect, onTestFinished, test, vi } from 'vitest'
+import { call } from '../support/runtime.ts'
+import { contents, eventually, need, scratch, serve, workspace } from '../support/system.ts'
+import { withTools } from '../support/tools.ts'
+import { rawServer } from '../support/wire.ts'
+
+beforeEach((context) => ['bwrap', 'git'].forEach((program) => need(context, program)))
+
+const GIT = 'git -c user.name=t -c user.email=t@example.com'
+const shell = (cwd, script) => execFileSync('bash', ['-ec', script], { cwd, encoding: 'utf8', stdio: 'pipe' })
+const node = (code) => `'${process.execPath}' -e "${code}"`
+/** Puts a command out of the parser's sight, so that only the sandbox can stop it. */
+const hidden = (script) => `echo ${Buffer.from(script).toString('base64')} | base64 -d | sh`
+
+test('a command can write to the workspace and its temporary folder, and is told how to ask for more', async () => {
+  const { bash, use, read, path, dispose } = await withTools({}, {})
+  const outside = scratch({ readable: 'yes' })
+  symlinkSync(outside, path('link'))
+  const temp = (await bash(`cat ${outside}/readable > 文件; echo kept > $TMPDIR/t; echo $TMPDIR`)).text
+  expect([
+    read('文件'),
+    (await bash('cat "$TMPDIR/t"')).text,
+    (await use('write', { file_path: `${temp}/u`, content: '' })).isError,
+  ]).toEqual(['yes', 'kept', false])
+  for (const command of [
+    `touch ${outside}/a`,
+    'echo > link/a; echo next',
+    `mount -o remount,rw / 2>/dev/null; touch ${outside}/a`,
+  ]) {
+    expect((await bash(command)).text).toMatch(/Read-only file system.*unsandboxed: true/s)
+  }
+  await dispose()
+  expect([existsSync(join(outside, 'a')), existsSync(temp)]).toEqual([false, false])
+})
+
+test('a command reaches no server, on a port or on a socket, until that one command is approved', async () => {
+  const { ctx, bash } = await withTools({}, {})
+  const { server } = await rawServer((response) => response.end())
+  const socket = join(scratch(), 'socket')
+  const local = createServer((client) => client.end())
+  await once(local.listen(socket), 'listening')
+  onTestFinished(() => void local.close())
+  const reach = (target) => node(`require('net').connect(${target}).on('connect', () => process.exit(0))`)
+  const [byPort, bySocket] = [reach(`${(server.address() as any).port}, '127.0.0.1'`), reach(`'${socket}'`)]
+  for (const command of [byPort, bySocket]) expect((await bash(command)).text).toContain('unsandboxed: true')
+
+  ctx.once('agent/approval', () => ({ kind: 'session' }))
+  expect([
+    (await bash(byPort, { unsandboxed: true })).isError,
+    (await bash(byPort, { unsandboxed: true })).isError,
+  ]).toEqual([false, false])
+  expect([
+    (await bash(bySocket, { unsandboxed: true })).code,
+    (await bash(`${byPort}; :  x`, { unsandboxed: true })).code,
+  ]).toEqual(['TOOL_DENIED', 'TOOL_DENIED'])
+})
+
+test.each([
+  ['its root', '.', ''],
+  ['a subfolder', 'sub', ''],
+  ['a linked worktree', '../tree', 'git worktree add -q ../tree'],
+])(
+  "in a repository, from %s, add and commit just work, and git's hooks and config can't be changed",
+  async (_where, folder, setUp) => {
+    const root = join(scratch({ 'main/sub/a': '' }), 'main')
+    shell(root, `git init -q; git add .; ${GIT} commit -qm first; ${setUp}`)
+    const cwd = join(root, folder)
+    const { bash } = await withTools({}, {}, { cwd })
+    expect(
+      await bash(`echo 1 > b && git add -A && ${GIT} commit -qm "about .git and .env" && git checkout -qb next`),
+    ).toMatchObject({ isError: false })
+    expect(shell(cwd, 'git log --format=%s')).toBe('about .git and .env\nfirst\n')
+
+    const config = readFileSync(join(root, '.git/config'), 'utf8')
+    for (const script of [
+      `touch ${root}/.git/hooks/pre-commit`,
+      `echo >> ${root}/.git/config`,
+      'git config core.fsmonitor x',
+      `mv ${root}/.git ${root}/moved`,
+    ]) {
+      expect([script, (await bash(hidden(script))).code]).toEqual([script, 'COMMAND_FAILED'])
+    }
+    expect(readFileSync(join(root, '.git/config'), 'utf8')).toBe(config)
+  },
+)
+
+test("a forged .git file doesn't make another repository writable", async () => {
+  const other = scratch()
+  shell(other, 'git init -q')
+  const { bash } = await withTools({ '.git': `gitdir: ${other}/.git` }, {})
+  expect((await bash(hidden(`touch ${other}/.git/x`))).code).toBe('COMMAND_FAILED')
+})
+
+test('secrets and denied paths are out of reach even of what the parser cannot see, until they are approved', async () => {
+  const userHome = scratch({ '.ssh/id': 'private-key', '.netrc': 'private-login' })
+  vi.stubEnv('HOME', userHome)
+  onTestFinished(() => void vi.unstubAllEnvs())
+  const { ctx, bash, read } = await withTools(
+    { 'vault/a': 'private-data', 'frozen/a': 'old' },
+    { deny: ['read(vault)', 'write(frozen/**)'] },
+  )
+  expect((await bash(hidden('cat ~/.ssh/id ~/.netrc vault/a; echo new > frozen/a'))).text).not.toContain('private')
+  expect(read('frozen/a')).toBe('old')
+  ctx.once('agent/approval', () => ({ kind: 'once' }))
+  expect((await bash('cat ~/.ssh/id')).text).toBe('private-key')
+})
+
+test('rules can open a folder to the sandbox, or let a command out of it', async () => {
+  const [cache, other] = [scratch(), scratch()]
+  const { bash } = await withTools({}, { allow: [`write(${cache}/**)`, 'unsandboxed(mkdir)'] })
+  const outcomes = [
+    await bash(`touch ${cache}/a`),
+    await bash(`mkdir ${other}/a`),
+    await bash(`mkdir ${other}/b; touch ${other}/c`),
+  ]
+  expect([outcomes.map(({ isError }) => isError), existsSync(join(other, 'b'))]).toEqual([[false, false, true], false])
+})
+
+test('a command that is taken for read-only cannot write, and a program in the workspace cannot stand in for the sandbox', async () => {
+  const { bash, path } = await withTools({}, { mode: 'plan' })
+  mkdirSync(path('bin'))
+  for (const name of ['ls', 'bwrap']) {
+    writeFileSync(path(`bin/${name}`), `#!/bin/sh\ntouch ${path('made')}`)
+    chmodSync(path(`bin/${name}`), 0o755)
+  }
+  vi.stubEnv('PATH', `${path('bin')}:${process.env.PATH}`)
+  onTestFinished(() => void vi.unstubAllEnvs())
+  expect([(await bash('ls')).text, existsSync(path('made'))]).toEqual([
+    expect.stringContaining('Read-only file system'),
+    false,
+  ])
+})
+
+test('nothing outlives SIGKILL: not a job, and not a process that left its group', async () => {
+  const { reins } = workspace()
+  const mark = `300.${process.pid}`
+  const count = () => spawnSync('pgrep', ['-cf', `^sleep ${mark}`], { encoding: 'utf8' }).stdout.trim()
+  const { flags } = await serve([
+    {
+      calls: [
+        call('bash', { command: `sleep ${mark}`, run_in_background: true }),
+        call('bash', { command: `setsid sleep ${mark} & wait; sleep 300` }),
+      ],
+    },
+  ])
+  const running = reins(['run', ...flags, 'go'])
+  await eventually(() => expect(count()).toBe('2'))
+  running.child.kill('SIGKILL')
+  await eventually(() => expect(count()).toBe('0'))
+})
+
+test('where the sandbox does not work, reins says so and asks instead', async () => {
+  const { reins, cwd } = workspace({ a: 'text' })
+  const bin = scratch({ bwrap: '#!/bin/sh\necho "bwrap: No permissions to create a new namespace" >&2; exit 1' })
+  chmodSync(join(bin, 'bwrap'), 0o755)
+  const { flags, requests } = await serve([
+    { calls: [call('bash', { command: 'cat a' }), call('bash', { command: 'touch b' })] },
+    {},
+  ])
+  const { stderr } = await reins(['run', ...flags, 'go'], { env: { PATH: `${bin}:${process.env.PATH}` } })
+  expect(stderr).toMatch(
+    /there is no sandbox, because bwrap doesn't work here .*No permissions.*--allow 'bash\(=touch b\)'/s,
+  )
+  expect([contents(requests[1]).slice(-2), existsSync(join(cwd, 'b'))]).toEqual([
+    ['text', expect.stringContaining('nobody to ask')],
+    false,
+  ])
+})
