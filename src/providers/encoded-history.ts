@@ -1,10 +1,11 @@
 import { createHash, type Hash } from 'node:crypto'
+import { sharedLength } from '../llm/lineage.ts'
 import type { Message } from '../llm/message.ts'
 
 const MIN_CAPACITY = 64 * 1024
 
 interface Encoded {
-  readonly messages: Message[]
+  messages: readonly Message[]
   /** Where in `bytes` each message ends. */
   readonly ends: number[]
   bytes: Buffer
@@ -29,15 +30,15 @@ export class EncodedHistory {
     const encoded = this.conversations.get(first) ?? { messages: [], ends: [], bytes: Buffer.alloc(0) }
     this.conversations.set(first, encoded)
 
-    let shared = 0
-    while (shared < messages.length && messages[shared] === encoded.messages[shared]) shared++
-    if (shared < encoded.messages.length) {
-      encoded.messages.length = encoded.ends.length = shared
+    const shared = Math.min(sharedLength(messages, encoded.messages), encoded.ends.length)
+    encoded.messages = Object.isFrozen(messages) ? messages : [...messages]
+    if (shared < encoded.ends.length) {
+      encoded.ends.length = shared
       encoded.hashed = undefined
       // With no room left, the next write moves to a new buffer and so spares bytes that were handed out.
       encoded.bytes = encoded.bytes.subarray(0, encoded.ends.at(-1) ?? 0)
     }
-    for (const message of messages.slice(shared)) append(encoded, message, this.encode(message))
+    for (const message of messages.slice(shared)) append(encoded, this.encode(message))
     return encoded.bytes.subarray(0, encoded.ends.at(-1))
   }
 
@@ -60,7 +61,7 @@ export class EncodedHistory {
   }
 }
 
-function append(encoded: Encoded, message: Message, text: string): void {
+function append(encoded: Encoded, text: string): void {
   const start = encoded.ends.at(-1) ?? 0
   const end = start + Buffer.byteLength(text)
   if (end > encoded.bytes.length) {
@@ -70,6 +71,5 @@ function append(encoded: Encoded, message: Message, text: string): void {
     encoded.bytes = larger
   }
   encoded.bytes.write(text, start)
-  encoded.messages.push(message)
   encoded.ends.push(end)
 }

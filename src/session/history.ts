@@ -1,3 +1,4 @@
+import { snapshotOf } from '../llm/lineage.ts'
 import { type Message, toBlocks, toolCallsOf, toolResultMessage, toolResultOf } from '../llm/message.ts'
 import type { Splice } from './events.ts'
 
@@ -41,7 +42,7 @@ export class History {
   }
 
   list(): readonly Message[] {
-    return (this.snapshot ??= Object.freeze(this.messages.concat(this.standIns())))
+    return (this.snapshot ??= snapshotOf(this.messages, this.standIns()))
   }
 
   latestFrom(plugin: string): Message | undefined {

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
+import type { Readable } from 'node:stream'
 import { pathOutside } from '../../kernel/paths.ts'
 
 export interface Command {
@@ -9,6 +10,7 @@ export interface Command {
   readonly cwd: string
   readonly env: NodeJS.ProcessEnv
   readonly timeoutMs: number | undefined
+  /** The bytes are only valid during the call. */
   readonly onOutput: (bytes: Buffer) => void
   readonly signal: AbortSignal
 }
@@ -28,6 +30,19 @@ exec 3<&-
 exec > >(command -p cat <&0 &) 2>&1
 trap - TERM
 PATH=$0 exec "$@"`
+
+/**
+ * Node makes a new buffer for each read, and V8 lets some 80 MiB of those pile up before it collects them. As strings
+ * they count against the young heap, which is collected far sooner.
+ */
+function readOutput(stream: Readable, onOutput: Command['onOutput']): Readable {
+  const scratch = Buffer.allocUnsafe(64 * 1024)
+  return stream.setEncoding('latin1').on('data', (text: string) => {
+    for (let start = 0; start < text.length; start += scratch.length) {
+      onOutput(scratch.subarray(0, scratch.write(text.slice(start, start + scratch.length), 'latin1')))
+    }
+  })
+}
 
 function signalGroup(leader: number, signal: NodeJS.Signals): void {
   try {
@@ -52,7 +67,7 @@ export async function runCommand({ script, prefix, cwd, env, timeoutMs, onOutput
     const [error] = (await once(child, 'error')) as [Error]
     throw new Error(`cannot start bash in ${cwd} (${error.message})`)
   }
-  const drained = new Promise((resolve) => stdout.on('data', onOutput).on('close', resolve))
+  const drained = new Promise((resolve) => readOutput(stdout, onOutput).on('close', resolve))
 
   let stoppedBy: 'timeout' | 'cancelled' | undefined
   const timers: NodeJS.Timeout[] = []
