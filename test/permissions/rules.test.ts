@@ -339,3 +339,9 @@ describe('the command', () => {
     })
   })
 })
+
+test('a rule matches a name however its accents are stored', () =>
+  expectFates(
+    { deny: ['write(cafe\u0301)', 'write(d/th\u00E9)'] },
+    { denied: [write('caf\u00E9'), write('d/the\u0301')] },
+  ))

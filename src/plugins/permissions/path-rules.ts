@@ -14,12 +14,14 @@ export function placeOf({ pattern, isExact }: Rule, cwd: string): string | undef
 
 function compile({ pattern = '', isExact }: Rule, cwd: string): (path: string) => boolean {
   const options = { dot: true, noext: true, nonegate: true }
-  const escaped = (glob: string): string => glob.replaceAll(/[()]/g, '\\$&')
+  const escaped = (glob: string): string => glob.normalize().replaceAll(/[()]/g, '\\$&')
   if (!isExact && isBareName(pattern)) {
     const matches = picomatch(escaped(pattern), options)
     // Folders above the workspace have no say, or a rule for "build" would cover all of a project in ~/build.
     return (path) =>
-      (isWithin(path, cwd) ? path.slice(cwd.length) : path).split('/').some((name) => name !== '' && matches(name))
+      (isWithin(path, cwd) ? path.slice(cwd.length) : path)
+        .split('/')
+        .some((name) => name !== '' && matches(name.normalize()))
   }
   const parts = pattern.split('/')
   const wild = isExact ? -1 : parts.findIndex(hasWildcard)
@@ -31,12 +33,18 @@ function compile({ pattern = '', isExact }: Rule, cwd: string): (path: string) =
       if (matches(at.slice(root.length).replace(/^\//, ''))) return true
     return glob === '**'
   }
-  return (path) => [base, realPath(base)].some((root) => isWithin(path, root) && isBelow(path, root))
+  return (given) => {
+    const path = given.normalize()
+    return [base.normalize(), realPath(base).normalize()].some((root) => isWithin(path, root) && isBelow(path, root))
+  }
 }
 
 const compiled = new WeakMap<Rule, (path: string) => boolean>()
 
-/** As in `.gitignore`, a name without a slash matches at any depth, and a folder covers all that is in it. */
+/**
+ * As in `.gitignore`, a name without a slash matches at any depth, and a folder covers all that is in it. An accent
+ * matches whether it is stored as one character or two.
+ */
 export function coversPath(rule: Rule, path: string, cwd: string): boolean {
   const matches = compiled.get(rule) ?? compile(rule, cwd)
   compiled.set(rule, matches)
