@@ -55,8 +55,16 @@ export class Progress {
     const output = this.outputs.get(callId) ?? new CallOutput()
     this.outputs.set(callId, output)
     if (this.isPaused) return
-    for (const line of output.take(text)) this.note(`    ${line}`)
+    this.showLines(callId, output.take(text))
     this.status.show('running', printable(output.latest))
+  }
+
+  /** Calls overlap, so a call is named again if another has spoken since. */
+  private showLines(callId: string, lines: string[]): void {
+    if (lines.length === 0) return
+    if (callId !== this.lastShownCall) this.note(`  from ${this.openCalls.get(callId)}`)
+    this.lastShownCall = callId
+    for (const line of lines) this.note(`    ${line}`)
   }
 
   private show(event: SessionEvent): void {
@@ -122,6 +130,7 @@ export class Progress {
         break
       }
       case 'result': {
+        this.showLines(entry.callId, this.outputs.get(entry.callId)?.finish() ?? [])
         const whose = entry.callId === this.lastShownCall ? '' : `${this.openCalls.get(entry.callId) ?? 'a call'}: `
         const [headline = ''] = entry.text.replace(/^Error: /, '').split('\n', 1)
         // A notice has just said all that a refusal would.

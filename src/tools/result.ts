@@ -1,11 +1,19 @@
 import { isCancellation } from '../kernel/cancel.ts'
 import { codeOf, messageOf, ReinsError } from '../kernel/errors.ts'
 import { toBlocks } from '../llm/message.ts'
+import { MAX_OUTPUT_BYTES } from './limits.ts'
 import type { PostExecuteDecision, ToolResult } from './tool.ts'
+
+/** Room for a failed command's output. An error that quotes its arguments could be of any length. */
+const MAX_ERROR_LENGTH = MAX_OUTPUT_BYTES + 2048
 
 export function errorResult(error: unknown): ToolResult {
   const name = error instanceof Error ? error.name : 'Error'
-  return { content: toBlocks(`Error: ${messageOf(error)}`), isError: true, error: { name, code: codeOf(error) } }
+  return {
+    content: toBlocks(`Error: ${messageOf(error).slice(0, MAX_ERROR_LENGTH)}`),
+    isError: true,
+    error: { name, code: codeOf(error) },
+  }
 }
 
 export function refusal(code: string, message: string): ToolResult {

@@ -51,7 +51,7 @@ describe('read', () => {
   test('cuts a very long line between characters', async () => {
     const { use } = await withTools({ min: `a${'🙂'.repeat(100_000)}\nnext` })
     expect((await use('read', { file_path: 'min' })).text).toBe(
-      `1\ta${'🙂'.repeat(999)} [line cut at 2000 characters]\n2\tnext`,
+      `1\ta${'🙂'.repeat(999)} [line cut at 2000 characters; see more with cut -c]\n2\tnext`,
     )
   })
 
@@ -220,7 +220,7 @@ describe.each([
   ['write', { file_path: 'f', content: 'one!' }],
 ])('%s', (name, args) => {
   test('needs a read first, and another once the file has changed, though not once it was only touched', async () => {
-    const { use, change, read, path } = await withTools({ f: 'one a' })
+    const { use, read, path } = await withTools({ f: 'one a' })
     expect((await use(name, args)).code).toBe('NOT_READ')
     await use('read', { file_path: 'f' })
     writeFileSync(path('f'), 'one b')
@@ -228,7 +228,8 @@ describe.each([
       { code: 'STALE', text: expect.stringContaining('changed since you read it') },
       'one b',
     ])
-    expect((await change(name, args)).isError).toBe(false)
+    await use('read', { file_path: 'f' })
+    expect((await use(name, args)).isError).toBe(false)
     utimesSync(path('f'), 1, 1)
     expect((await use(name, args)).isError).toBe(false)
   })
@@ -274,4 +275,24 @@ test('an image reaches a model that takes images, unless a server would refuse i
     expect.stringContaining('takes no images'),
   ])
   expect((await reins(['sessions', 'verify', id()])).code).toBe(0)
+})
+
+test('a write is refused if it is blind to a change, or would replace a key with its blank', async () => {
+  const key = 'sk-0123456789abcdef'
+  const { ctx, use, change, path, read } = await withTools({ f: `key=${key}` })
+  ctx.llm.registerAdapter(['other'], { secrets: [key] } as any)
+  expect((await change('write', { file_path: 'f', content: 'key=[redacted] more' })).code).toBe('REDACTED')
+  writeFileSync(path('f'), 'mine')
+  expect([(await change('write', { file_path: 'f', content: 'blind' })).code, read('f')]).toEqual(['STALE', 'mine'])
+  expect((await use('write', { file_path: '$TMPDIR/f', content: '' })).code).toBe('BAD_PATH')
+})
+
+test('a corrected encoding lasts, and a stray byte does not make UTF-8 another encoding', async () => {
+  const { use } = await withTools({
+    gbk: iconv.encode('// 张鑫\nx', 'gbk'),
+    stray: Buffer.concat([Buffer.from('José café '), Buffer.from([0xa9])]),
+  })
+  await use('read', { file_path: 'gbk', encoding: 'gbk' })
+  expect((await use('read', { file_path: 'gbk' })).text).toContain('张鑫')
+  expect((await use('read', { file_path: 'stray' })).text).toContain('José café')
 })

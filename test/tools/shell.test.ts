@@ -135,3 +135,17 @@ describe('a background job', () => {
     ])
   })
 })
+
+test('a process that `timeout` moved to another group ends with its command', async () => {
+  const { text } = await bash(`cd . && timeout 300 sh -c 'echo $$ >&2; exec sleep 300' | tail`, { timeout: 500 })
+  await eventually(() => expect(isAlive(/^\d+$/m.exec(text)![0])).toBe(false))
+})
+
+test('a key that comes in pieces is blanked in live output too', async () => {
+  const { ctx, bash: run } = await withTools()
+  ctx.llm.registerAdapter(['other'], { secrets: ['sk-0123456789abcdef'] } as any)
+  let shown = ''
+  ctx.on('tools/output', (_exec, text) => void (shown += text))
+  await run('for piece in sk-0123 456789 abcdef; do printf $piece; sleep 0.05; done; echo')
+  expect(shown).toBe('[redacted]\n')
+})

@@ -18,7 +18,8 @@ async function site(permitted = (host): any => ({ allow: [`web_fetch(${host})`] 
       '/docs/a': () => send('text/html', HTML),
       '/gbk': () => send('text/html', iconv.encode('<meta charset="gbk"><p>你好</p>', 'gbk')),
       '/bomb': () => send('text/plain', gzipSync('é'.repeat(30_000_000)), { 'content-encoding': 'gzip' }),
-      '/zip': () => send('application/zip', 'PK'),
+      '/zip': () => send('application/zip', 'PK\0'),
+      '/slow': () => send('text/html', `<pre><code>a${' '.repeat(900_000)}b</code></pre>`),
       '/moved': () => redirect('/docs/a'),
       '/loop': () => redirect('/loop'),
       '/away': () => redirect(`http://localhost:${new URL(baseUrl).port}/docs/a`),
@@ -44,6 +45,7 @@ test('a huge page is cut, and comes in pages', async () => {
 
 test.each([
   ['/zip', 'is not text, but application/zip'],
+  ['/slow', 'too complex'],
   ['/gone', 'answered 404. No such page'],
   ['/loop', 'more than 5 times'],
   ['/away', 'redirects to another host'],

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises'
 import { ReinsError } from '../../kernel/errors.ts'
+import { redact, REDACTED } from '../../kernel/secrets.ts'
 import type { ToolExecution } from '../../tools/tool.ts'
 import { statExistingFile } from './access.ts'
 import { type Codec, codecNamed, decodeAll } from './encoding.ts'
@@ -47,7 +48,21 @@ export async function commitChange(
   changed: Buffer,
   exec: ToolExecution,
 ): Promise<void> {
+  const [before, after] = [decodeAll(codec, bytes), decodeAll(codec, changed)]
+  if (bytes.length > 0 && changed.equals(bytes) && before.includes('\r\n')) {
+    throw new ReinsError(
+      'NO_CHANGE',
+      'this changes nothing. The file keeps its CRLF line endings; to convert them, use bash.',
+    )
+  }
+  const blanksIn = (text: string): number => text.split(REDACTED).length
+  if (blanksIn(after) > blanksIn(before) && redact(before, exec.agent.ctx.llm.secrets()) !== before) {
+    throw new ReinsError(
+      'REDACTED',
+      `the file has a key where you saw ${REDACTED}, and this would overwrite it. Edit around it.`,
+    )
+  }
   await replaceFile(path, changed)
   const file = sight(path, stampOf(changed, statExistingFile(path)), codec.name)
-  exec.annotate({ file, diff: await unifiedDiff(decodeAll(codec, bytes), decodeAll(codec, changed)) })
+  exec.annotate({ file, diff: await unifiedDiff(before, after) })
 }

@@ -14,6 +14,9 @@ const SIGNATURES = Object.entries({
   'image/webp': /^RIFF.{4}WEBP/s,
 })
 
+/** A file without these was cut short. */
+const TRAILERS: Record<string, string> = { 'image/png': 'IEND', 'image/jpeg': '\xFF\xD9' }
+
 export function imageTypeOf(sample: Buffer): string | undefined {
   const start = sample.toString('latin1', 0, 12)
   return SIGNATURES.find(([, signature]) => signature.test(start))?.[0]
@@ -34,7 +37,7 @@ export async function showImage(
   const { width, height } = await Promise.resolve(bytes)
     .then(imageSize)
     .catch(() => ({ width: 0, height: 0 }))
-  if (!width || !height) throw refuse('damaged')
+  if (!width || !height || !bytes.includes(TRAILERS[mediaType] ?? '', 0, 'latin1')) throw refuse('damaged')
   if (Math.max(width, height) > MAX_SIDE)
     throw refuse(`over the limit of ${MAX_SIDE} pixels a side. Make a smaller copy`)
   // Chat completions take images from the user only, so it follows the step's results as a message of its own.

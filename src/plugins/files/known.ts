@@ -43,29 +43,39 @@ function sightingIn({ source }: Message): Sighting | undefined {
   return source.kind === 'tool' && isRecord(source.meta?.file) ? (source.meta.file as unknown as Sighting) : undefined
 }
 
-/** Folds the messages that have entered history since it was last asked. */
+/** The sightings up to the step at hand, folded from the messages that have entered since it was last asked. */
 const folds = new WeakMap<Session, { readonly files: Map<string, Sighting>; last?: Message; count: number }>()
 
-function lastSighting(session: Session, path: string): Sighting | undefined {
-  // The call at hand has no result yet, and the stand-ins at the end of history will be replaced.
-  const history = session.deriveMessages()
+/** How the model saw a file when it made this step's calls, and the results of this step so far that speak of it. */
+function sightingsOf(session: Session, given: string): { earlier: Sighting | undefined; inStep: Message[] } {
+  const [history, path] = [session.deriveMessages(), realPath(given)]
   let fold = folds.get(session)
   if (!fold || history[fold.count - 1] !== fold.last) folds.set(session, (fold = { files: new Map(), count: 0 }))
-  for (const message of history.slice(fold.count)) {
-    const sighting = sightingIn(message)
+  const stepStart = history.findLastIndex(({ role }) => role === 'assistant') + 1
+  for (const sighting of history.slice(fold.count, stepStart).map(sightingIn))
     if (sighting) fold.files.set(sighting.path, sighting)
+  fold.count = stepStart
+  fold.last = history[stepStart - 1]
+  return {
+    earlier: fold.files.get(path),
+    inStep: history.slice(stepStart).filter((message) => sightingIn(message)?.path === path),
   }
-  fold.count = history.findLastIndex(({ role }) => role === 'assistant') + 1
-  fold.last = history[fold.count - 1]
-  return fold.files.get(path)
+}
+
+export function lastSighting({ agent }: ToolExecution, path: string): Sighting | undefined {
+  const { earlier, inStep } = sightingsOf(agent.session, path)
+  return inStep.map(sightingIn).at(-1) ?? earlier
 }
 
 /** Refuses a change to a file that the model has not seen as it is now. */
-export function assertSeen(path: string, stamp: string, { agent }: ToolExecution): Sighting {
-  const sighting = lastSighting(agent.session, realPath(path))
+export function assertSeen(path: string, stamp: string, exec: ToolExecution): Sighting {
+  const sighting = lastSighting(exec, path)
   if (!sighting) throw new ReinsError('NOT_READ', `you have not read ${path}. Read it first, then change it.`)
-  if (sighting.stamp !== stamp)
-    throw new ReinsError('STALE', `${path} has changed since you read it. Read it again first.`)
+  // A write is blind to a read in the same step, whose result the model has yet to see. An edit must at least match.
+  const { earlier, inStep } = sightingsOf(exec.agent.session, path)
+  const hasChangedIt = inStep.some(({ source }) => source.kind === 'tool' && source.meta?.diff !== undefined)
+  const seen = exec.name === 'write' && earlier && !hasChangedIt ? earlier : sighting
+  if (seen.stamp !== stamp) throw new ReinsError('STALE', `${path} has changed since you read it. Read it again first.`)
   return sighting
 }
 

@@ -10,7 +10,7 @@ const LOOKS_LIKE_GBK = /^(?=.*[\xA1-\xFE]{4})(?:[^\x80-\xFF]|[\xA1-\xD7][\xA1-\x
 export function legacyCodec(name: string): Codec {
   // These switch between modes, so a piece of a file can't be replaced by itself.
   const isStateful = /2022|utf-?7|^utf-?(16|32)$/i.test(name)
-  if (isStateful || !iconv.encodingExists(name)) {
+  if (isStateful || /base64|hex/i.test(name) || !iconv.encodingExists(name)) {
     throw new ReinsError(
       'UNKNOWN_ENCODING',
       `the encoding "${name}" is not supported. Use one such as gbk, latin1, shift_jis or utf-16le.`,
@@ -23,14 +23,21 @@ export function legacyCodec(name: string): Codec {
   }
 }
 
+/** UTF-8 with a few stray bytes. Other encodings form valid UTF-8 characters only by rare chance. */
+function isMostlyUtf8(sample: Buffer): boolean {
+  const text = sample.toString()
+  const count = (pattern: RegExp): number => text.match(pattern)?.length ?? 0
+  return text.startsWith('\uFEFF') || count(/[\u0080-\uFFFC]/g) > count(/\uFFFD/g)
+}
+
 export function guessEncoding(sample: Buffer): string | undefined {
   const hasNul = sample.includes(0)
   const start = hasNul ? 0 : Math.max(0, sample.findIndex((byte) => byte > 0x7f) - 256)
   const window = sample.subarray(start, start + WINDOW_BYTES)
-  // The sample is not valid UTF-8, so only much evidence makes it UTF-8 with a few bad bytes.
-  const isPlausible = (name: string, confidence: number): boolean =>
-    iconv.encodingExists(name) && name !== 'ASCII' && (name !== 'UTF-8' || confidence >= 80)
-  const [best] = chardet.analyse(window).filter(({ name, confidence }) => isPlausible(name, confidence))
+  if (!hasNul && isMostlyUtf8(sample)) return 'utf-8'
+  const [best] = chardet
+    .analyse(window)
+    .filter(({ name }) => iconv.encodingExists(name) && name !== 'ASCII' && name !== 'UTF-8')
   if (hasNul) return best?.confidence === 100 && /^UTF-(16|32)/.test(best.name) ? best.name : undefined
   // chardet gives up on Chinese below ten characters, and then names a European encoding with little confidence.
   if ((best?.confidence ?? 0) < 100 && LOOKS_LIKE_GBK.test(window.toString('latin1'))) return 'GB18030'

@@ -6,7 +6,7 @@ import { defineTool } from '../../tools/tool.ts'
 import { statExistingFile } from './access.ts'
 import { codecNamed, detectCodec, UTF8 } from './encoding.ts'
 import { imageTypeOf, showImage } from './image.ts'
-import { readSample, sight, stampOf } from './known.ts'
+import { lastSighting, readSample, sight, stampOf } from './known.ts'
 import { MAX_LINE_LENGTH, scanLines, textOfFile } from './lines.ts'
 
 const DEFAULT_LINES = 2000
@@ -14,7 +14,7 @@ const DEFAULT_LINES = 2000
 function numbered(line: string, number: number): string {
   const text = (number === 1 ? line.replace(/^\uFEFF/, '') : line).replace(/\r$/, '')
   if (text.length <= MAX_LINE_LENGTH) return `${number}\t${text}`
-  return `${number}\t${text.slice(0, MAX_LINE_LENGTH).replace(/[\uD800-\uDBFF]$/, '')} [line cut at ${MAX_LINE_LENGTH} characters]`
+  return `${number}\t${text.slice(0, MAX_LINE_LENGTH).replace(/[\uD800-\uDBFF]$/, '')} [line cut at ${MAX_LINE_LENGTH} characters; see more with cut -c]`
 }
 
 export const read = defineTool({
@@ -38,8 +38,11 @@ export const read = defineTool({
     const stats = statExistingFile(path)
     const { sample, isWhole } = readSample(path, stats)
     const imageType = imageTypeOf(sample)
-    if (imageType) return showImage(path, stats.size, imageType, exec)
-    const codec = encoding ? await codecNamed(encoding) : await detectCodec(sample, isWhole)
+    if (imageType && !encoding) return showImage(path, stats.size, imageType, exec)
+    const detected = encoding ? undefined : await detectCodec(sample, isWhole)
+    // A correction holds for the next page too.
+    const named = encoding || (detected === UTF8 ? undefined : lastSighting(exec, path)?.encoding)
+    const codec = named ? await codecNamed(named) : detected
     if (!codec) {
       throw new ReinsError(
         'NOT_TEXT',

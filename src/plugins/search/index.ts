@@ -46,7 +46,7 @@ const grep = defineTool({
 const glob = defineTool({
   name: 'glob',
   description:
-    'List files by name, such as src/**/*.ts. A pattern without a slash matches at any depth. Skips ignored files.',
+    'List files by name, such as src/**/*.ts. A pattern without a slash matches at any depth. Skips links, and ignored files unless path is inside their folder.',
   parameters: {
     type: 'object',
     properties: {

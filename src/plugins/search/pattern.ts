@@ -1,3 +1,4 @@
+import { homedir } from 'node:os'
 import { relative, resolve } from 'node:path'
 import picomatch from 'picomatch'
 
@@ -12,7 +13,7 @@ export interface Narrowed {
 export function narrow(root: string, glob: string | undefined, cwd: string): Narrowed {
   if (!glob) return { root, isWanted: () => true }
   const isNegated = glob.startsWith('!')
-  const given = isNegated ? glob.slice(1) : glob
+  const given = (isNegated ? glob.slice(1) : glob).replace(/^~(?=\/)/, () => homedir()).replace(/\/$/, '/**')
   // A pattern that leaves the folder says where to search: up to its last slash before a wildcard.
   const outside = /^(?:\.\.)?\/(?:[^*?[{]*\/)?/.exec(given)?.[0] ?? ''
   const base = resolve(root, outside)

@@ -21,11 +21,11 @@ const KILL_AFTER_MS = 1000
 
 /**
  * Runs its arguments with two helpers, which outlive SIGTERM and are no children of the command. The watchdog holds the far
- * end of descriptor 3, which closes however reins ends, even by SIGKILL; it then ends the process group. `cat` gives
+ * end of descriptor 3, which closes however reins ends, even by SIGKILL; it then kills the whole session, since `timeout` and the like leave the process group. `cat` gives
  * both output streams one real pipe: that keeps them in order, and /dev/stderr can't be opened on Node's sockets.
  */
 const LAUNCHER = `trap '' TERM
-( (read -r -u 3; kill -KILL 0) >/dev/null 2>&1 & )
+( (read -r -u 3; command -p pkill -KILL -s 0; kill -KILL 0) >/dev/null 2>&1 & )
 exec 3<&-
 exec > >(command -p cat <&0 &) 2>&1
 trap - TERM
@@ -69,12 +69,13 @@ export async function runCommand({ script, prefix, cwd, env, timeoutMs, onOutput
   }
   const drained = new Promise((resolve) => readOutput(stdout, onOutput).on('close', resolve))
 
+  const killAll = (): void => void child.stdio[3]?.destroy()
   let stoppedBy: 'timeout' | 'cancelled' | undefined
   const timers: NodeJS.Timeout[] = []
   const stop = (cause: 'timeout' | 'cancelled'): void => {
     stoppedBy ??= cause
     signalGroup(pid, 'SIGTERM')
-    timers.push(setTimeout(signalGroup, KILL_AFTER_MS, pid, 'SIGKILL'))
+    timers.push(setTimeout(killAll, KILL_AFTER_MS), setTimeout(signalGroup, 2 * KILL_AFTER_MS, pid, 'SIGKILL'))
   }
   const cancel = (): void => stop('cancelled')
   if (timeoutMs) timers.push(setTimeout(stop, timeoutMs, 'timeout'))
@@ -88,7 +89,6 @@ export async function runCommand({ script, prefix, cwd, env, timeoutMs, onOutput
   const giveUp = setTimeout(() => setImmediate(() => stdout.destroy()), KILL_AFTER_MS)
   await drained
   clearTimeout(giveUp)
-  signalGroup(pid, 'SIGKILL')
-  child.stdio[3]?.destroy()
+  killAll()
   return stoppedBy ?? (code === null ? { signal: killedBy } : { code })
 }

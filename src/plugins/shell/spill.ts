@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto'
-import { appendFileSync, mkdirSync, rmSync, statSync } from 'node:fs'
+import { closeSync, openSync, constants, writeFileSync, mkdirSync, rmSync, statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { namesIn } from '../../kernel/files.ts'
-import { redact } from '../../kernel/secrets.ts'
+import { streamRedactor } from '../../kernel/secrets.ts'
 import { Tail } from './tail.ts'
 
 const HEAD_BYTES = 8 * 2 ** 20
@@ -25,18 +25,19 @@ function makeRoom(root: string): void {
 
 /** A file for the output that a result has no room for: all of it, or of a flood its start and its end. */
 export class Spill {
-  private readonly place: SpillPlace
+  private readonly redact: ReturnType<typeof streamRedactor>
   private readonly path: string
   private total = 0
   private tail: Tail | undefined
   private hasFailed = false
 
   constructor(place: SpillPlace) {
-    this.place = place
+    this.redact = streamRedactor(place.secrets)
     this.path = join(place.folder, `${randomBytes(4).toString('hex')}.txt`)
     this.attempt(() => {
       mkdirSync(place.folder, { recursive: true, mode: 0o700 })
       makeRoom(dirname(place.folder))
+      writeFileSync(this.path, '', { mode: 0o600 })
     })
   }
 
@@ -51,18 +52,22 @@ export class Spill {
   close(): string {
     const lost = this.total - HEAD_BYTES - TAIL_BYTES
     if (lost > 0) this.write(Buffer.from(`\n[${lost} bytes are left out here.]\n`))
-    if (this.tail) this.write(this.tail.bytes())
+    this.write(this.tail?.bytes() ?? Buffer.alloc(0), true)
     if (this.hasFailed) return 'The rest could not be saved.'
     return `${lost > 0 ? 'Its first 8 MiB and last 2 MiB are' : 'All of it is'} in ${this.path}`
   }
 
-  private write(bytes: Buffer): void {
-    this.attempt(() =>
-      appendFileSync(this.path, redact(bytes.toString('latin1'), this.place.secrets), {
-        encoding: 'latin1',
-        mode: 0o600,
-      }),
-    )
+  /** It fails if the file has been dropped to make room, rather than start another that has only the end. */
+  private write(bytes: Buffer, isLast = false): void {
+    const content = Buffer.from(this.redact(bytes.toString('latin1'), isLast), 'latin1')
+    this.attempt(() => {
+      const fd = openSync(this.path, constants.O_WRONLY | constants.O_APPEND)
+      try {
+        writeFileSync(fd, content)
+      } finally {
+        closeSync(fd)
+      }
+    })
   }
 
   /** A full disk must not end the command. */

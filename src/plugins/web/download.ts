@@ -12,7 +12,8 @@ export const MAX_DOWNLOAD_MIB = 2
 
 export interface Download {
   readonly status: number
-  readonly location: string | undefined
+  /** Only for a redirect. */
+  readonly location?: string
   readonly contentType: string
   readonly body: Buffer
   readonly isCut: boolean
@@ -40,6 +41,12 @@ export async function download(url: URL, allowsPrivate: boolean, signal: AbortSi
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     ;(url.protocol === 'https:' ? getHttps : getHttp)(url, options, resolve).on('error', reject)
   })
+  const { location, 'content-type': contentType = 'text/plain' } = response.headers
+  const status = response.statusCode ?? 0
+  if (location && status >= 300 && status < 400) {
+    response.destroy()
+    return { status, location, contentType, body: Buffer.alloc(0), isCut: false }
+  }
   const stream: Readable =
     response.headers['content-encoding'] === 'gzip' ? pipeline(response, createGunzip(), () => {}) : response
   const limit = MAX_DOWNLOAD_MIB * 2 ** 20
@@ -49,10 +56,8 @@ export async function download(url: URL, allowsPrivate: boolean, signal: AbortSi
     pieces.push(piece)
     if ((size += piece.length) > limit) break
   }
-  const { location, 'content-type': contentType = 'text/plain' } = response.headers
   return {
-    status: response.statusCode ?? 0,
-    location,
+    status,
     contentType,
     body: Buffer.concat(pieces).subarray(0, limit),
     isCut: size > limit,

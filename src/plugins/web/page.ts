@@ -1,3 +1,5 @@
+import { isUtf8 } from 'node:buffer'
+import iconv from 'iconv-lite'
 import { codeOf, ReinsError } from '../../kernel/errors.ts'
 import { eventsOf } from '../../kernel/scope.ts'
 import { oneLine } from '../../kernel/text.ts'
@@ -13,7 +15,8 @@ const CHARSET = /charset=["']?([\w-]+)/i
 async function toText({ body, contentType }: Download, url: URL): Promise<string> {
   const isHtml = /html/i.test(contentType)
   const declared = CHARSET.exec(contentType) ?? (isHtml ? CHARSET.exec(body.toString('latin1', 0, 1024)) : undefined)
-  const text = new TextDecoder(declared?.[1]).decode(body)
+  const charset = declared?.[1] ?? ''
+  const text = iconv.decode(body, iconv.encodingExists(charset) ? charset : 'utf-8')
   return isHtml ? (await import('./markdown.ts')).htmlToMarkdown(text, url) : text
 }
 
@@ -30,7 +33,7 @@ async function follow(start: URL, exec: ToolExecution, signal: AbortSignal): Pro
   for (let [url, hops] = [start, 0]; hops <= MAX_REDIRECTS; hops++) {
     if (url.username || url.password) throw new ReinsError('BAD_URL', 'the URL must not hold a user name or password.')
     const page = await download(url, allowsPrivate, signal)
-    if (!page.location || page.status < 300 || page.status >= 400) return { url, page }
+    if (!page.location) return { url, page }
     url = new URL(page.location, url)
     if (url.host !== start.host)
       throw new ReinsError('REDIRECTED', `it redirects to another host. Fetch that if you want it: ${url.href}`)
@@ -48,7 +51,10 @@ export async function fetchPage(start: URL, offset: number, exec: ToolExecution)
       `cannot fetch ${start.href} (${timeout.aborted ? `no answer in ${TIME_LIMIT_MS / 1000} s` : codeOf(error)}).`,
     )
   })
-  const text = TEXT_TYPE.test(page.contentType) ? await toText(page, url) : undefined
+  const text =
+    TEXT_TYPE.test(page.contentType) || (isUtf8(page.body) && !page.body.includes(0))
+      ? await toText(page, url)
+      : undefined
   if (page.status >= 300)
     throw new ReinsError('FETCH_FAILED', `${url.href} answered ${page.status}. ${oneLine(text ?? '', 300)}`)
   if (text === undefined) throw new ReinsError('NOT_TEXT', `${url.href} is not text, but ${page.contentType}.`)
