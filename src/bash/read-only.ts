@@ -28,6 +28,8 @@ const GIT_LISTINGS = new Map([
 function isGitReading(args: string[]): boolean {
   const [first = '', ...rest] = args
   if (first === '--no-pager') return isGitReading(rest)
+  if (first === '-C') return isGitReading(rest.slice(1))
+  if (first === 'config') return /^(--get|--list|-l)$/.test(rest[0] ?? '') && without(/^-/)(rest.slice(1))
   if (first === 'stash') return rest.join(' ') === 'list'
   const listing = GIT_LISTINGS.get(first)
   // Long options can be shortened, so each is refused from its shortest form on.

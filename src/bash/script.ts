@@ -3,7 +3,7 @@ import { basename } from 'node:path'
 import { type Command, type Assignment, parse, type Redirect, type SyntaxNode, type Word, type WordPart } from 'unbash'
 
 export interface Arg {
-  /** Unquoted, with `$HOME` and `~` filled in. For a dynamic word it is only a sketch. */
+  /** Unquoted, with `~`, `$HOME` and a given `$TMPDIR` filled in. For a dynamic word it is only a sketch. */
   readonly text: string
   readonly kind: 'literal' | 'pattern' | 'dynamic'
 }
@@ -64,18 +64,19 @@ const HARMLESS_TARGET = /^\/dev\/(null|stdout|stderr|fd\/[12])$/
 const MAX_WRAPPER_OPTIONS = 16
 const MAX_DEPTH = 4
 
-const isHome = (part: WordPart): boolean => part.text === '$HOME' || part.text === '${HOME}'
 const flatten = (parts: readonly WordPart[]): WordPart[] =>
   parts.flatMap((part) => (part.type === 'DoubleQuoted' ? part.parts : part))
 
-function toArg(word: Word | Assignment): Arg {
+function toArg(word: Word | Assignment, temp: string | undefined): Arg {
+  const valueOf = ({ text }: WordPart): string | undefined =>
+    /^\$(HOME|\{HOME\})$/.test(text) ? homedir() : /^\$(TMPDIR|\{TMPDIR\})$/.test(text) ? temp : undefined
   if (word.type === 'Assignment') return { text: word.text, kind: 'dynamic' }
   const parts = flatten(word.parts ?? [])
-  const textOf = (part: WordPart): string => (isHome(part) ? homedir() : 'value' in part ? part.value : part.text)
+  const textOf = (part: WordPart): string => ('value' in part ? part.value : (valueOf(part) ?? part.text))
   const text = word.parts ? parts.map(textOf).join('') : word.value
   const isPattern = (part: WordPart): boolean =>
     part.type === 'Glob' || (part.type === 'BraceExpansion' && !/[$`]/.test(part.text))
-  const isKnown = (part: WordPart): boolean => isHome(part) || isPattern(part) || 'value' in part
+  const isKnown = (part: WordPart): boolean => valueOf(part) !== undefined || isPattern(part) || 'value' in part
   const hasOwnHome = /^~(\/|$)/.test(word.text)
   if (!parts.every(isKnown) || (word.text.startsWith('~') && !hasOwnHome)) return { text, kind: 'dynamic' }
   return { text: hasOwnHome ? homedir() + text.slice(1) : text, kind: parts.some(isPattern) ? 'pattern' : 'literal' }
@@ -94,6 +95,13 @@ function unwrap(words: Arg[]): Arg[][] {
     : []
 }
 
+/** As in `sudo $X`, though not `env A=$B make` or `timeout $T make`. */
+function isWrappingUnknown(words: Arg[]): boolean {
+  const program = programOf(words)
+  const operands = words.slice(1).filter(({ text }) => !/^(-|\w+=)/.test(text))
+  return WRAPPERS.has(program) && operands[program === 'timeout' ? 1 : 0]?.kind === 'dynamic'
+}
+
 /** The words that a shell or `eval` would run as a script. */
 function inlineScript(words: Arg[]): Arg[] {
   const program = programOf(words)
@@ -108,24 +116,26 @@ function inlineScript(words: Arg[]): Arg[] {
         .slice(0, 1)
 }
 
-function addCommand(script: Script, { name, suffix }: Command, depth: number): void {
+function addCommand(script: Script, { name, suffix }: Command, temp: string | undefined, depth: number): void {
   if (!name) return
-  const words = [name, ...suffix.filter((item) => item.type === 'Word' || item.type === 'Assignment')].map(toArg)
+  const words = [name, ...suffix.filter((item) => item.type === 'Word' || item.type === 'Assignment')].map((word) =>
+    toArg(word, temp),
+  )
   const wrapped = unwrap(words)
   script.commands.push(words)
   script.wrapped.push(...wrapped)
-  script.isOpaque ||= words[0]?.kind !== 'literal' || wrapped[0]?.[0]?.kind === 'dynamic'
+  script.isOpaque ||= words[0]?.kind !== 'literal' || isWrappingUnknown(words)
   for (const inline of [words, ...wrapped].map(inlineScript).filter(({ length }) => length > 0)) {
     const isReadable = depth < MAX_DEPTH && inline.every(({ kind }) => kind === 'literal')
-    const inner = isReadable ? analyse(inline.map(({ text }) => text).join(' '), depth + 1) : undefined
+    const inner = isReadable ? analyse(inline.map(({ text }) => text).join(' '), temp, depth + 1) : undefined
     script.isOpaque ||= inner?.isOpaque ?? true
     script.wrapped.push(...(inner?.commands ?? []), ...(inner?.wrapped ?? []))
     script.redirects.push(...(inner?.redirects ?? []))
   }
 }
 
-function addRedirect(script: Script, { operator, target: word }: Redirect): void {
-  const target = word ? toArg(word) : ({ text: '', kind: 'dynamic' } as const)
+function addRedirect(script: Script, { operator, target: word }: Redirect, temp: string | undefined): void {
+  const target = word ? toArg(word, temp) : ({ text: '', kind: 'dynamic' } as const)
   const isDuplication = operator.endsWith('&') && /^(\d+-?|-)$/.test(target.text)
   if (target.kind === 'literal' && (isDuplication || HARMLESS_TARGET.test(target.text))) return
   // Bash opens these as network connections.
@@ -133,7 +143,7 @@ function addRedirect(script: Script, { operator, target: word }: Redirect): void
   script.redirects.push({ kind: operator === '<' ? 'read' : 'write', target })
 }
 
-export function analyse(source: string, depth = 0): Script {
+export function analyse(source: string, temp?: string, depth = 0): Script {
   const script: Script = { commands: [], wrapped: [], redirects: [], isOpaque: false, isPlain: true }
   const visit = (node: SyntaxNode): void => {
     const isSimpleVariable = node.type === 'ParameterExpansion' && !node.operation && !node.index && !node.prefix
@@ -141,8 +151,8 @@ export function analyse(source: string, depth = 0): Script {
       (PLAIN_NODES.has(node.type) || isSimpleVariable) && !(node.type === 'Statement' && node.background)
     if (node.type === 'Script') script.isOpaque ||= Boolean(node.errors?.length)
     if (node.type === 'CommandExpansion' || node.type === 'ProcessSubstitution') script.isOpaque ||= !node.script
-    if (node.type === 'Command') addCommand(script, node, depth)
-    if (node.type === 'Redirect') addRedirect(script, node)
+    if (node.type === 'Command') addCommand(script, node, temp, depth)
+    if (node.type === 'Redirect') addRedirect(script, node, temp)
   }
   try {
     // The tree's nodes are lazy, and serialising it is the one way that the parser offers to reach them all.

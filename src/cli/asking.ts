@@ -1,4 +1,5 @@
 import { createInterface, type Interface } from 'node:readline'
+import { setTimeout as delay } from 'node:timers/promises'
 import type { Agent } from '../agent/agent.ts'
 import type { Approval, ApprovalRequest } from '../approval/service.ts'
 import { isRecord } from '../kernel/values.ts'
@@ -7,6 +8,7 @@ import { say } from './output.ts'
 import { paint, printable } from './terminal.ts'
 
 const MAX_PREVIEW_LINES = 60
+const TYPE_AHEAD_MS = 50
 const ANSWERS: Record<string, Approval['kind']> = { y: 'once', yes: 'once', s: 'session', a: 'always' }
 
 function marked(text: unknown, mark: string): string[] {
@@ -16,20 +18,32 @@ function marked(text: unknown, mark: string): string[] {
 }
 
 /** What is to be approved. A command is always shown whole. */
-function preview({ arguments: args }: ToolExecution): string {
-  if (!isRecord(args)) return ''
-  if (typeof args.plan === 'string') return args.plan
-  if (typeof args.command === 'string') return args.command.replaceAll(/^/gm, '  $ ')
-  const change = [...marked(args.old_string, '  -'), ...marked(args.new_string ?? args.content, '  +')]
-  return change.join('\n') || `  ${JSON.stringify(args)}`
+function preview({ name, access = [], arguments: args }: ToolExecution): string {
+  // By the tool, not by which arguments there are: a model can add ones that mean nothing.
+  const fields = isRecord(args) ? args : {}
+  const commands = access.flatMap((item) => (item.kind === 'command' ? [item.command.replaceAll(/^/gm, '  $ ')] : []))
+  if (name === 'present_plan') return String(fields.plan)
+  if (name === 'write') return marked(fields.content, '  +').join('\n')
+  if (name === 'edit') return [...marked(fields.old_string, '  -'), ...marked(fields.new_string, '  +')].join('\n')
+  return commands.join('\n') || `  ${JSON.stringify(args)}`
+}
+
+const ignore = (): void => {}
+
+/** What was typed before a question was shown is no answer to it. */
+async function discardTypeAhead(): Promise<void> {
+  process.stdin.on('data', ignore).resume()
+  await delay(TYPE_AHEAD_MS)
+  process.stdin.off('data', ignore).pause()
 }
 
 /** Puts an agent's approvals and questions to the person at this terminal. `pause` clears the way for a prompt. */
 export function askOnTerminal(agent: Agent, pause: () => void): void {
   /** The terminal does the line editing, so that Ctrl-C stays a signal. Undefined means that input has ended. */
-  function readLine(prompt: string, signal: AbortSignal): Promise<string | undefined> {
+  async function readLine(prompt: string, signal: AbortSignal): Promise<string | undefined> {
+    await discardTypeAhead()
     process.stderr.write(paint('bold', printable(prompt)))
-    if (process.stdin.readableEnded) return Promise.resolve(undefined)
+    if (process.stdin.readableEnded) return undefined
     const lines: Interface = createInterface({ input: process.stdin, terminal: false, signal })
     return new Promise((resolve) => {
       lines.on('close', () => resolve(undefined))
@@ -48,7 +62,7 @@ export function askOnTerminal(agent: Agent, pause: () => void): void {
     const line = await readLine(`${prompt}\n[${choices}; or n, or say why not] `, exec.signal)
     if (line === undefined) return undefined
     const answer = Object.hasOwn(ANSWERS, line.toLowerCase()) ? ANSWERS[line.toLowerCase()] : undefined
-    return answer ? { kind: answer } : { kind: 'no', reason: line.replace(/^no?\b[,:. ]*/i, '') }
+    return answer ? { kind: answer } : { kind: 'no', reason: line.replace(/^no?([,:.] *|$)/i, '') }
   }
 
   agent.ctx.on('agent/approval', approve)

@@ -44,13 +44,26 @@ const ENDINGS = {
   aborted: 'it was cancelled',
 }
 
-/** The arguments that say most about a call, best first. */
-const SUBJECT_KEYS = ['command', 'file_path', 'pattern', 'url', 'action', 'question', 'plan']
+/** The argument that says most about a call of a stock tool. Of any other tool, all are shown. */
+const SUBJECTS = new Map(
+  Object.entries({
+    bash: 'command',
+    read: 'file_path',
+    write: 'file_path',
+    edit: 'file_path',
+    grep: 'pattern',
+    glob: 'pattern',
+    jobs: 'action',
+    web_fetch: 'url',
+    ask_user: 'question',
+    present_plan: 'plan',
+  }),
+)
 
-function subjectOf(raw: string): string {
-  const args = tryParseJson(raw)
-  const values = isRecord(args) ? SUBJECT_KEYS.map((key) => args[key]) : []
-  return values.find((value) => typeof value === 'string') ?? (isRecord(args) && 'items' in args ? '' : raw)
+function subjectOf(name: string, raw: string): string {
+  const [args, key] = [tryParseJson(raw), SUBJECTS.get(name)]
+  const subject = isRecord(args) && key ? args[key] : undefined
+  return typeof subject === 'string' ? subject : name === 'todo' ? '' : raw
 }
 
 /** What an event adds to the transcript, if anything. */
@@ -85,7 +98,7 @@ export function entryOf(event: SessionEvent): Entry | undefined {
     }
     case 'tool/call': {
       const { callId, name, arguments: raw } = event.data
-      return { kind: 'call', callId, name, subject: subjectOf(raw), arguments: raw }
+      return { kind: 'call', callId, name, subject: subjectOf(name, raw), arguments: raw }
     }
     case 'tool/result': {
       const { source } = event.data.message

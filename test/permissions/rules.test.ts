@@ -89,7 +89,8 @@ test('by default, secrets, git and reins itself are asked about, through links t
         bash('cat .env'),
         bash('cd d && cat ../.en*'),
         bash('wc < alias'),
-        bash('cp "$HOME/.ssh/id_rsa" d'),
+        bash('cp "$PWD/.env" d'),
+        bash('find . -mindepth 1 -delete'),
         bash('sh -c "base64 .env"'),
         bash('rm -rf .git'),
         bash('rm -rf .gi*'),
@@ -122,6 +123,15 @@ test('by default, secrets, git and reins itself are asked about, through links t
         bash('rm -rf d/* build'),
         bash('find . -not -path "./.git/*" -name "*.o" -delete'),
         bash('mv a.txt .'),
+        ...[
+          'env A="$B" timeout $T true',
+          'git check-ignore .env',
+          'grep -n .env .gitignore',
+          'cp .env.example .env.test',
+          "sed -i '/.git/d' .gitignore",
+          'git restore config a b',
+          '$TMPDIR/a',
+        ].map((command) => bash(command)),
       ],
     },
   ))
@@ -178,7 +188,13 @@ test.each(['workspace', 'full'])('a deny wins over any allow in the mode %s, how
         call('custom'),
       ],
       asks: [bash('git $VERB'), bash('$GIT push')],
-      runs: [bash('git status'), bash('echo git push'), read('a.txt')],
+      runs: [
+        bash('git status'),
+        bash('git stash push'),
+        bash('grep -r private d'),
+        bash('echo git push'),
+        read('a.txt'),
+      ],
     },
   ),
 )
@@ -314,6 +330,7 @@ describe('the command', () => {
         calls: [
           call('todo', { items: [{ text: '写', status: 'in_progress' }] }),
           write('made'),
+          bash('until [ -e go ]; do sleep 0.05; done'),
           bash(`touch ${outside}`, { unsandboxed: true }),
         ],
       },
@@ -328,6 +345,11 @@ describe('the command', () => {
     ]) {
       await eventually(() => expect(screen()).toMatch(prompt))
       type(answer)
+      if (answer !== 'y') continue
+      // Typed ahead, this must not answer the next question.
+      await eventually(() => expect(screen()).toContain('bash until'))
+      type('y')
+      writeFileSync(join(place.cwd, 'go'), '')
     }
     await eventually(() => expect(screen()).toMatch(/may hold secrets\.\n.*\]$/))
     press('C-c')
@@ -345,3 +367,29 @@ test('a rule matches a name however its accents are stored', () =>
     { deny: ['write(cafe\u0301)', 'write(d/th\u00E9)'] },
     { denied: [write('caf\u00E9'), write('d/the\u0301')] },
   ))
+
+test('a deny holds against a rule that lets a command out, and against removing the folder above', () =>
+  expectFates(
+    { allow: ['unsandboxed(touch)'], deny: ['unsandboxed(touch no)', 'write(d/keep)', 'Grep'] },
+    {
+      denied: [
+        bash('touch no', { unsandboxed: true }),
+        bash('rm -r d'),
+        bash('mv d e'),
+        call('grep', { pattern: 'x' }),
+      ],
+      asks: [bash('touch x; cat a.txt', { unsandboxed: true }), bash('cd .. && touch x', { unsandboxed: true })],
+      runs: [bash('cd d && touch x | tail -5', { unsandboxed: true })],
+    },
+  ))
+
+test('a remembered approval of a command opens its paths to no other call', async () => {
+  const { ctx, bash: run, use, cwd } = await withTools({}, {})
+  execFileSync('git', ['init', '-q'], { cwd })
+  ctx.once('agent/approval', () => ({ kind: 'always' }))
+  for (let n = 0; n < 2; n++) expect((await run('rm -rf .git && git init -q')).isError).toBe(false)
+  expect([
+    (await use('write', { file_path: '.git/hooks/x', content: '' })).code,
+    (await run('rm -r .git')).code,
+  ]).toEqual(['TOOL_DENIED', 'TOOL_DENIED'])
+})

@@ -97,7 +97,7 @@ test("a forged .git file doesn't make another repository writable", async () => 
 })
 
 test('secrets and denied paths are out of reach even of what the parser cannot see, until they are approved', async () => {
-  const userHome = scratch({ '.ssh/id': 'private-key', '.netrc': 'private-login' })
+  const userHome = scratch({ '.ssh/id': 'private-key', '.ssh/other': 'more', '.netrc': 'private-login' })
   vi.stubEnv('HOME', userHome)
   onTestFinished(() => void vi.unstubAllEnvs())
   const { ctx, bash, read } = await withTools(
@@ -107,7 +107,7 @@ test('secrets and denied paths are out of reach even of what the parser cannot s
   expect((await bash(hidden('cat ~/.ssh/id ~/.netrc vault/a; echo new > frozen/a'))).text).not.toContain('private')
   expect(read('frozen/a')).toBe('old')
   ctx.once('agent/approval', () => ({ kind: 'once' }))
-  expect((await bash('cat ~/.ssh/id')).text).toBe('private-key')
+  expect((await bash(`cat ~/.ssh/id; ${hidden('cat ~/.ssh/other 2>/dev/null; true')}`)).text).toBe('private-key')
 })
 
 test('rules can open a folder to the sandbox, or let a command out of it', async () => {
@@ -170,4 +170,30 @@ test('where the sandbox does not work, reins says so and asks instead', async ()
     ['text', expect.stringContaining('nobody to ask')],
     false,
   ])
+})
+
+test('a command that a deny keeps in the sandbox stays there', async () => {
+  const other = scratch()
+  const { bash } = await withTools({}, { allow: ['unsandboxed(touch)'], deny: [`unsandboxed(touch ${other}/a)`] })
+  expect((await bash(`touch ${other}/a`)).text).toContain('Read-only file system')
+})
+
+test('git does not take a hidden folder for a deleted one', async () => {
+  const { bash, cwd } = await withTools({ 'vault/a': '' }, { deny: ['read(vault/)'] })
+  shell(cwd, `git init -q; git add .; ${GIT} commit -qm first`)
+  await bash(`touch b; git add -A; ${GIT} commit -qm second`)
+  expect(shell(cwd, 'git ls-tree -r --name-only HEAD')).toBe('b\nvault/a\n')
+})
+
+test('from a subfolder, a checkout asks, and then changes the whole tree', async () => {
+  const root = scratch({ top: 'old', 'sub/a': '' })
+  shell(
+    root,
+    `git init -qb one; git add .; ${GIT} commit -qm 1; git checkout -qb two; echo new > top; ${GIT} commit -qam 2`,
+  )
+  const { ctx, bash } = await withTools({}, {}, { cwd: join(root, 'sub') })
+  expect((await bash('git checkout one')).code).toBe('TOOL_DENIED')
+  ctx.once('agent/approval', () => ({ kind: 'once' }))
+  await bash(`git checkout one; ${hidden('touch ../.git/hooks/x')}`)
+  expect([readFileSync(join(root, 'top'), 'utf8'), existsSync(join(root, '.git/hooks/x'))]).toEqual(['old', false])
 })

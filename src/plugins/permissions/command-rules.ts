@@ -1,4 +1,4 @@
-import { type Arg, analyse, isReadingCommand, programOf, type Script } from '../../bash/index.ts'
+import { afterGitOptions, type Arg, analyse, isReadingCommand, programOf, type Script } from '../../bash/index.ts'
 import type { Rule } from './rules.ts'
 
 const prefixes = new WeakMap<Rule, string[]>()
@@ -17,16 +17,24 @@ function startsWith(command: Arg[], rule: Rule): boolean {
   )
 }
 
+/** Outside the sandbox, even a reading command could read what that hides, so only these may come along. */
+function isHarmlessCompanion([program, ...args]: Arg[]): boolean {
+  const all = (pattern: RegExp): boolean => args.every(({ text, kind }) => kind === 'literal' && pattern.test(text))
+  if (program?.text === 'cd') return args.length === 1 && all(/^(?![-/]|.*\.\.)/)
+  return ['head', 'tail', 'wc', 'true'].includes(program?.text ?? '') && all(/^(-[a-z]?)?\d*$/)
+}
+
 /** Whether rules allow a script: by its exact text, or each of its commands by a prefix or for only reading. */
 export function allowsScript(rules: readonly Rule[], source: string, script: Script): boolean {
   if (rules.some(({ pattern, isExact }) => pattern === undefined || (isExact && pattern === source))) return true
   const isAllowed = (command: Arg[]): boolean => rules.some((rule) => !rule.isExact && startsWith(command, rule))
   const { commands, isPlain, isOpaque } = script
+  const mayComeAlong = rules.every(({ tool }) => tool === 'unsandboxed') ? isHarmlessCompanion : isReadingCommand
   return (
     isPlain &&
     !isOpaque &&
     commands.some(isAllowed) &&
-    commands.every((command) => isAllowed(command) || isReadingCommand(command))
+    commands.every((command) => isAllowed(command) || mayComeAlong(command))
   )
 }
 
@@ -43,10 +51,13 @@ export function restrictsScript(
   if (rule.isExact) return rule.pattern === source
   const [program = '', ...wanted] = wordsOf(rule)
   const candidates = [...commands, ...wrapped].filter((command) => programOf(command) === program.replace(/.*\//, ''))
-  const hasInOrder = (command: Arg[]): boolean =>
-    command.slice(1).reduce((found, { text }) => found + Number(text === wanted[found]), 0) === wanted.length
-  if (candidates.some(hasInOrder)) return true
-  const isUnsure = (command: Arg[]): boolean =>
-    command.slice(1, wanted.length + 1).some(({ kind }) => kind !== 'literal')
-  return (isOpaque || candidates.some(isUnsure)) && 'maybe'
+  // git's subcommand has a known place, so `git stash push` is no `git push`.
+  const isGit = program === 'git' && wanted[0]?.startsWith('-') === false
+  const argumentLists = candidates.map((command) => (isGit ? afterGitOptions(command) : command.slice(1)))
+  const hasInOrder = (args: Arg[]): boolean =>
+    (!isGit || args[0]?.text === wanted[0]) &&
+    args.reduce((found, { text }) => found + Number(text === wanted[found]), 0) === wanted.length
+  if (argumentLists.some(hasInOrder)) return true
+  const isUnsure = (args: Arg[]): boolean => args.slice(0, wanted.length).some(({ kind }) => kind !== 'literal')
+  return (isOpaque || argumentLists.some(isUnsure)) && 'maybe'
 }

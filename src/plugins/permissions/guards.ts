@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { basename, dirname, join, resolve } from 'node:path'
-import { isWithin, realPath } from '../../kernel/paths.ts'
+import { absolutePath, isWithin, realPath } from '../../kernel/paths.ts'
 
 const SECRETS_IN_HOME = ['.ssh', '.aws', '.gnupg', '.netrc', '.git-credentials', '.config/gh']
 const SECRETS_OF_OURS = ['credentials', 'sessions', 'snapshots', 'run', 'cache']
@@ -29,6 +29,8 @@ function gitFoldersOf(dotGit: string): string[] {
 
 /** What needs a person's approval by default, in one workspace. All paths here are real ones. */
 export class Guards {
+  /** The top of the repository that the workspace is in. */
+  readonly repository: string | undefined
   readonly gitFolders: readonly string[]
   readonly secretPlaces: readonly string[]
   /** Whatever could make git, or reins, run a command outside the sandbox or loosen it. */
@@ -40,6 +42,7 @@ export class Guards {
     this.cwd = cwd
     this.home = realPath(home)
     const dotGit = dotGitAbove(cwd)
+    this.repository = dotGit && dirname(dotGit)
     this.gitFolders = dotGit ? gitFoldersOf(dotGit) : []
     const secrets = [
       ...SECRETS_IN_HOME.map((name) => join(homedir(), name)),
@@ -49,17 +52,21 @@ export class Guards {
     const ofGit = this.gitFolders.flatMap((folder) =>
       ['hooks', 'config', 'config.worktree', 'commondir', 'gitdir'].map((name) => join(folder, name)),
     )
+    const hooksPath = /^\s*hooksPath = (.+)$/im.exec(
+      this.gitFolders.map((folder) => textOf(join(folder, 'config'))).join('\n'),
+    )?.[1]
+    if (hooksPath) ofGit.push(absolutePath(hooksPath, this.repository ?? cwd))
     const pointer = dotGit && !this.gitFolders.includes(dotGit) ? [dotGit] : []
     const ofReins = [join(cwd, '.reins'), this.home === cwd ? join(cwd, 'permissions.json') : this.home]
     this.controlPlaces = [...ofGit, ...pointer, ...ofReins].map((path) => realPath(path))
   }
 
-  isSecret(path: string): boolean {
-    return (
+  concernWithReading(path: string): string | undefined {
+    const isSecret =
       ENV_FILE.test(basename(path)) ||
       PROCESS_ENVIRONMENT.test(path) ||
       this.secretPlaces.some((place) => isWithin(path, place))
-    )
+    return isSecret ? 'it may hold secrets' : undefined
   }
 
   /** Why a change to `path` is no ordinary one, if it isn't. `isRemoval` means that all below it goes too. */

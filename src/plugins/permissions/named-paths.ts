@@ -1,17 +1,23 @@
+import { existsSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { isAbsolute, join, resolve } from 'node:path'
 import picomatch from 'picomatch'
-import { type Arg, isReadingCommand, programOf, type Script } from '../../bash/index.ts'
+import { afterGitOptions, type Arg, isReadingCommand, programOf, type Script } from '../../bash/index.ts'
 import { namesIn } from '../../kernel/files.ts'
 
 /** A path that a script seems to use. */
 export interface NamedPath {
   readonly kind: 'read' | 'write'
   readonly path: string
-  readonly isRemoval: boolean
+  /** All that is below it goes too. */
+  readonly isRemoval?: boolean
+  /** It is a repository, any of whose files git may change. */
+  readonly isWholeTree?: boolean
   /** A redirection is sure to use its path; an argument only may. */
-  readonly isCertain: boolean
+  readonly isCertain?: boolean
 }
+
+type Use = Omit<NamedPath, 'path'> & { readonly arg: Arg }
 
 /** They take a path without reading what is in it. */
 const NON_READERS = new Set(
@@ -21,6 +27,12 @@ const REMOVERS = new Set(['rm', 'rmdir', 'mv', 'shred', 'unlink'])
 const CHANGERS = new Set('chmod chown dd find mkdir perl sed tee touch truncate'.split(' '))
 /** They change only their last argument. */
 const COPIERS = new Set(['cp', 'install', 'ln', 'rsync'])
+const TAKE_SCRIPT_FIRST = new Set(['awk', 'egrep', 'fgrep', 'grep', 'jq', 'rg', 'sed'])
+const TAKES_TEXT = /^(-i?(name|path|wholename|regex)|-a?m|-e|--exclude(-dir)?)$/
+const GIT_NON_READERS = new Set(
+  'add branch check-ignore checkout commit ls-files restore rm stash status switch'.split(' '),
+)
+const TREE_MOVERS = new Set('checkout cherry-pick merge pull rebase revert stash switch'.split(' '))
 const MAX_FOLDERS = 8
 const MAX_MATCHES = 2000
 
@@ -69,47 +81,70 @@ function foldersOf(commands: Arg[][], cwd: string): string[] {
   return [...new Set(folders)]
 }
 
-function changesGitConfig(words: Arg[]): boolean {
-  const at = programOf(words) === 'git' ? words.findIndex(({ text }) => text === 'config') : -1
-  if (
-    at < 0 ||
-    at > 3 ||
-    words.slice(1, at).some(({ text }) => /^(add|commit|checkout|switch|diff|log|grep|rm|mv|branch)$/.test(text))
-  )
-    return false
-  const args = words.slice(at + 1).map(({ text }) => text)
-  if (args.some((arg) => /^(--get.*|--list|-l|get|list)$/.test(arg))) return false
-  return (
-    args.filter((arg) => !arg.startsWith('-')).length > 1 ||
-    args.some((arg) => /^(--unset|--edit|-e|--re|edit)/.test(arg))
+/** The arguments that may be paths: not a search pattern, a script or a message. */
+function pathArguments(words: Arg[]): Arg[] {
+  const [program, args] = [programOf(words), words.slice(1)]
+  const hasFlaggedScript = args.some(({ text }) => /^(-[a-zA-Z]*[ef]|--regexp|--file|--files)\b/.test(text))
+  const script =
+    TAKE_SCRIPT_FIRST.has(program) && !hasFlaggedScript ? args.find(({ text }) => !text.startsWith('-')) : undefined
+  return args.filter(
+    (arg, index) =>
+      arg !== script && !arg.text.startsWith('--exclude') && !TAKES_TEXT.test(args[index - 1]?.text ?? ''),
   )
 }
 
+function usesOfGit(words: Arg[], repository: string | undefined): Use[] {
+  const [subcommand, ...rest] = afterGitOptions(words)
+  const [name, args] = [subcommand?.text ?? '', rest.map(({ text }) => text)]
+  const operands = args.filter((arg) => !arg.startsWith('-'))
+  const literal = (text: string): Arg => ({ text, kind: 'literal' })
+  if (name === 'config') {
+    const isElsewhereOrReading = args.some((arg) => /^(--get.*|--list|-l|get|list|--global|--system)$/.test(arg))
+    const isWriting = operands.length > 1 || args.some((arg) => /^(--unset|--edit|-e|--re|edit)/.test(arg))
+    return isWriting && !isElsewhereOrReading
+      ? [{ arg: literal(join(repository ?? '.', '.git/config')), kind: 'write' }]
+      : []
+  }
+  const staysPut =
+    /^(list|show)$/.test(args[0] ?? '') ||
+    args.includes('--') ||
+    (operands.length === 1 && args.some((arg) => /^-q?[bc]$/.test(arg)))
+  const movesTree = (TREE_MOVERS.has(name) && !staysPut) || (name === 'reset' && args.includes('--hard'))
+  if (movesTree && repository) return [{ arg: literal(repository), kind: 'write', isWholeTree: true }]
+  return GIT_NON_READERS.has(name) ? [] : pathArguments([literal(name), ...rest]).map((arg) => ({ arg, kind: 'read' }))
+}
+
+function usesOf(words: Arg[], repository: string | undefined): Use[] {
+  const program = programOf(words)
+  if (program === 'git') return usesOfGit(words, repository)
+  const has = (pattern: RegExp): boolean => words.some(({ text }) => pattern.test(text))
+  const removesAll =
+    REMOVERS.has(program) ||
+    (program === 'find' && has(/^(-delete|rm)$/) && !has(/^-(i?(name|path|wholename|regex)|empty)$/))
+  const isChanger =
+    CHANGERS.has(program) && (program === 'find' ? has(/^(-delete|rm|mv|chmod)$/) : !isReadingCommand(words))
+  return pathArguments(words).flatMap((arg, index, all): Use[] => {
+    const isLast = index === all.length - 1
+    const reading: Use[] = NON_READERS.has(program) || (COPIERS.has(program) && isLast) ? [] : [{ arg, kind: 'read' }]
+    if (removesAll) return [...reading, { arg, kind: 'write', isRemoval: program !== 'mv' || !isLast }]
+    return isChanger || (COPIERS.has(program) && isLast) ? [...reading, { arg, kind: 'write' }] : reading
+  })
+}
+
 /** A best effort, for asking before an obvious mistake. It is the sandbox that holds when this misses something. */
-export function namedPaths({ commands, wrapped, redirects }: Script, cwd: string): NamedPath[] {
+export function namedPaths(
+  { commands, wrapped, redirects }: Script,
+  cwd: string,
+  repository: string | undefined,
+): NamedPath[] {
   const all = [...commands, ...wrapped]
   const folders = foldersOf(all, cwd)
-  const named = new Map<string, NamedPath>()
-  const add = (arg: Arg, kind: NamedPath['kind'], { isRemoval = false, isCertain = false } = {}): void => {
-    for (const path of pathsOf(arg, folders))
-      named.set(`${kind} ${isRemoval} ${isCertain} ${path}`, { kind, path, isRemoval, isCertain })
-  }
-  for (const { kind, target } of redirects) add(target, kind, { isCertain: true })
-  for (const words of all) {
-    const [program, args] = [programOf(words), words.slice(1)]
-    const isChanger = CHANGERS.has(program) && !isReadingCommand(words)
-    for (const [index, arg] of args.entries()) {
-      // What follows these is a pattern or a message, as in `find . -not -path './.git/*'`.
-      if (
-        /^(-i?(name|path)|-m|--exclude(-dir)?)$/.test(args[index - 1]?.text ?? '') ||
-        arg.text.startsWith('--exclude')
-      )
-        continue
-      if (!NON_READERS.has(program)) add(arg, 'read')
-      if (REMOVERS.has(program)) add(arg, 'write', { isRemoval: program !== 'mv' || index < args.length - 1 })
-      if (isChanger || (COPIERS.has(program) && index === args.length - 1)) add(arg, 'write')
-    }
-    if (changesGitConfig(words)) add({ text: '.git/config', kind: 'literal' }, 'write')
-  }
-  return [...named.values()]
+  const uses = [
+    ...redirects.map(({ kind, target }): Use => ({ arg: target, kind, isCertain: true })),
+    ...all.flatMap((words) => usesOf(words, repository)),
+  ]
+  const named = uses.flatMap(({ arg, ...how }) => pathsOf(arg, folders).map((path) => ({ ...how, path })))
+  // A word such as a branch's name is no file to read.
+  const real = named.filter(({ kind, path, isCertain }) => kind === 'write' || isCertain || existsSync(path))
+  return [...new Map(real.map((use) => [JSON.stringify(use), use])).values()]
 }

@@ -13,9 +13,10 @@ export function placeOf({ pattern, isExact }: Rule, cwd: string): string | undef
 }
 
 function compile({ pattern = '', isExact }: Rule, cwd: string): (path: string) => boolean {
+  if (isExact) return (path) => path === absolutePath(pattern, cwd)
   const options = { dot: true, noext: true, nonegate: true }
   const escaped = (glob: string): string => glob.normalize().replaceAll(/[()]/g, '\\$&')
-  if (!isExact && isBareName(pattern)) {
+  if (isBareName(pattern)) {
     const matches = picomatch(escaped(pattern), options)
     // Folders above the workspace have no say, or a rule for "build" would cover all of a project in ~/build.
     return (path) =>
@@ -24,7 +25,7 @@ function compile({ pattern = '', isExact }: Rule, cwd: string): (path: string) =
         .some((name) => name !== '' && matches(name.normalize()))
   }
   const parts = pattern.split('/')
-  const wild = isExact ? -1 : parts.findIndex(hasWildcard)
+  const wild = parts.findIndex(hasWildcard)
   const base = absolutePath(wild < 0 ? pattern : parts.slice(0, wild).join('/') || (wild > 0 ? '/' : '.'), cwd)
   const glob = wild < 0 ? '**' : parts.slice(wild).join('/')
   const matches = picomatch(escaped(glob), options)

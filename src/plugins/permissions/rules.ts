@@ -33,10 +33,20 @@ export function parseRule(text: string): Rule {
   }
   const isPrefix = !equals && ['bash', 'unsandboxed'].includes(lowered)
   const trimmed = isPrefix ? pattern?.replace(/(^|:| )\*$/, '').trim() || undefined : pattern
-  return { text, tool: isBuiltIn ? lowered : name, pattern: trimmed, isExact: equals === '=' }
+  if (isPrefix && trimmed?.includes('*'))
+    throw new ReinsError('BAD_RULE', `"${text}" can't match anything: a prefix is whole words, with no wildcard`)
+  return { text, tool: lowered, pattern: trimmed, isExact: equals === '=' }
 }
 
 /** A flag that a person can paste into a shell. */
 export function flagFor(rule: string): string {
   return `--allow '${rule.replaceAll("'", String.raw`'\''`)}'`
+}
+
+/** `example.com` covers any of its ports, and `*.example.com` its subdomains. */
+export function coversHost({ pattern }: Rule, host: string): boolean {
+  if (pattern === undefined) return true
+  const wanted = pattern.toLowerCase().replace(/^domain:/, '')
+  const forms = [host, host.replace(/:\d+$/, '')].map((form) => form.replace(/\.(?=:|$)/, ''))
+  return forms.some((form) => (wanted.startsWith('*.') ? form.endsWith(wanted.slice(1)) : form === wanted))
 }

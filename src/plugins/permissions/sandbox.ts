@@ -30,11 +30,16 @@ function bubblewrap(program: string, fence: Fence): string[] {
   const isCovered = (path: string): boolean =>
     [...fence.hidden, ...fence.writable, '/dev'].some((place) => isWithin(path, place))
   const hidden = [...fence.hidden, ...listeningSockets().filter((path) => !isCovered(path))]
+  // A hidden folder is closed, not empty: git would take an empty one for a deletion, and commit that.
+  const showsThrough = (folder: string): boolean =>
+    [...fence.readOnly, ...fence.writable].some((path) => path !== folder && isWithin(path, folder))
   const mounts = byDepth({ ...fence, hidden })
     .filter(({ path }) => existsSync(path))
     .flatMap(({ path, access }) => {
       if (access !== 'hidden') return [access === 'writable' ? '--bind' : '--ro-bind', path, path]
-      return statSync(path).isDirectory() ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path]
+      return statSync(path).isDirectory()
+        ? ['--perms', showsThrough(path) ? '0111' : '0000', '--tmpfs', path]
+        : ['--ro-bind', '/dev/null', path]
     })
   const sealed = hidden
     .filter((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory())
@@ -72,7 +77,7 @@ export async function probeSandbox(cwd: string): Promise<Sandbox | string> {
   if (!program) return name === 'bwrap' ? 'bubblewrap is not installed' : `${name} is missing`
   const sandbox: Sandbox = (fence) => build(program, fence)
   return new Promise((resolve) => {
-    const [, ...args] = sandbox({ writable: [cwd], readOnly: [], hidden: [] })
+    const [, ...args] = sandbox({ writable: [cwd], readOnly: [], hidden: ['/sys'] })
     execFile(program, [...args, '/bin/sh', '-c', ':'], { env: {}, timeout: PROBE_LIMIT_MS }, (error, _stdout, stderr) =>
       resolve(error ? `${name} doesn't work here (${oneLine(stderr || error.message, 200)})` : sandbox),
     )

@@ -7,16 +7,17 @@ import { type ApprovalService, describeRefusal, isGranted } from '../../approval
 import { isWithin } from '../../kernel/paths.ts'
 import type { Confinement } from '../../tools/hooks.ts'
 import type { PreExecuteDecision, ToolExecution } from '../../tools/tool.ts'
+import { fenceFor } from './fence.ts'
 import { Guards } from './guards.ts'
-import { coversPath, placeOf } from './path-rules.ts'
 import { grantAlways } from './rule-file.ts'
-import { flagFor, parseRule, type Rule, type RuleSet } from './rules.ts'
-import type { Fence, Sandbox } from './sandbox.ts'
+import { coversHost, flagFor, parseRule, type Rule, type RuleSet } from './rules.ts'
+import type { Sandbox } from './sandbox.ts'
 import { stateOf, updateState } from './state.ts'
-import { coversHost, type Situation, Verdict } from './verdict.ts'
+import { type Situation, Verdict } from './verdict.ts'
 
 const SANDBOX_ADVICE =
-  'This ran in the sandbox, which has no network and can write only to the workspace and $TMPDIR. If that is why it failed, run it again with unsandboxed: true, which asks the user.'
+  "This ran in the sandbox, which has no network and can write only to the workspace and $TMPDIR, and not to git's config or hooks. If that is why it failed, run it again with unsandboxed: true, which asks the user."
+const MAX_REASONS = 5
 const MAX_FLAG_LENGTH = 400
 
 /** Applies permissions to the calls of one agent. */
@@ -50,18 +51,19 @@ export class Warden {
     if (others.kind === 'deny' || verdict.questions.size === 0) return others
 
     const rules = [...verdict.questions.keys()]
-    const reason = [
-      ...verdict.questions.values(),
-      ...(others.kind === 'ask' && others.reason ? [others.reason] : []),
-    ].join('; ')
+    const reasons = [...verdict.questions.values()].flatMap((set) => [...set].slice(0, MAX_REASONS))
+    const reason = [...reasons, ...(others.kind === 'ask' && others.reason ? [others.reason] : [])].join('; ')
     const approval = await this.approval.request(exec, { kind: 'call', reason, rules })
     if (approval?.kind === 'always' || approval?.kind === 'session') this.remember(rules, approval.kind)
     if (isGranted(approval)) return { kind: 'allow' }
     const refusal = `${reason}, and ${describeRefusal(approval)}`
     if (approval) return { kind: 'deny', reason: refusal }
 
+    // For a command too long to quote.
+    const isOrdinary = verdict.approved.length === 0 && !reason.includes("can't be told")
+    const broadRemedy = isOrdinary ? `--allow ${rules[0]?.replace(/\(.*/s, '')}` : '--mode full'
     const flags = rules.map(flagFor).join(' ')
-    const remedy = flags.length > MAX_FLAG_LENGTH || flags.includes('\n') ? '--mode full' : flags
+    const remedy = flags.length > MAX_FLAG_LENGTH || flags.includes('\n') ? broadRemedy : flags
     this.agent.session.append('plugin/notice', {
       plugin: 'permissions',
       text: `${refusal}. To allow it, add ${remedy}`,
@@ -76,7 +78,7 @@ export class Warden {
     if (!sandbox) return undefined
     const temp = this.tempFolder()
     return {
-      prefix: sandbox(this.fence(verdict, exec.isReadOnly, temp)),
+      prefix: sandbox(fenceFor(this.situation(), verdict.approved, exec.isReadOnly, temp)),
       env: { TMPDIR: temp },
       advice: SANDBOX_ADVICE,
     }
@@ -85,8 +87,8 @@ export class Warden {
   /** Whether a search must keep quiet about a file that it came upon. What the call itself named has been judged. */
   conceals(exec: ToolExecution, path: string): boolean {
     const verdict = new Verdict(this.situation())
-    verdict.weighPath({ kind: 'read', path, isRemoval: false, isCertain: true }, false)
-    const isApproved = this.verdicts.get(exec)?.approved.read.some((place) => isWithin(path, place))
+    verdict.weighPath({ kind: 'read', path, isCertain: true })
+    const isApproved = this.verdicts.get(exec)?.approved.some((place) => isWithin(path, place.path))
     return verdict.refusal !== undefined || (verdict.questions.size > 0 && !isApproved)
   }
 
@@ -100,39 +102,8 @@ export class Warden {
   private situation(): Situation {
     const { session } = this.agent
     const { rules, guards, temp } = this
-    const covers = (rule: Rule, path: string): boolean => coversPath(rule, path, session.cwd)
-    return {
-      mode: stateOf(session).mode,
-      cwd: session.cwd,
-      temp,
-      rules,
-      guards,
-      covers,
-      hasSandbox: async () => Boolean(await this.probe()),
-    }
-  }
-
-  private fence({ approved }: Verdict, isReadOnly: boolean, temp: string): Fence {
-    const { cwd } = this.agent.session
-    const { guards, rules } = this
-    const places = (list: readonly Rule[], tool: string): string[] =>
-      list.filter((rule) => rule.tool === tool).flatMap((rule) => placeOf(rule, cwd) ?? [])
-    const unlessApproved = (guarded: readonly string[], paths: string[]): string[] =>
-      guarded.filter((place) => !paths.some((path) => isWithin(path, place) || isWithin(place, path)))
-    // A folder that is mounted on itself can be written to, but not removed or renamed.
-    const gitFolders = guards.gitFolders.filter(
-      (folder) => !approved.write.some((path) => isWithin(folder, path) && isWithin(path, cwd)),
-    )
-    const allowed = places([...rules.granted, ...rules.allow], 'write').filter((place) => !isWithin(place, cwd))
-    const denied = places(rules.deny, 'write')
-    const writable = isReadOnly
-      ? []
-      : [cwd, ...gitFolders, ...allowed].filter((place) => !denied.some((other) => isWithin(place, other)))
-    return {
-      writable: [temp, ...writable],
-      readOnly: [...unlessApproved(guards.controlPlaces, approved.write), ...denied],
-      hidden: [...unlessApproved(guards.secretPlaces, approved.read), ...places(rules.deny, 'read')],
-    }
+    const sandboxTemp = async (): Promise<string | undefined> => (await this.probe()) && this.tempFolder()
+    return { mode: stateOf(session).mode, cwd: session.cwd, rules, guards, temp, sandboxTemp }
   }
 
   private probe(): Promise<Sandbox | undefined> {

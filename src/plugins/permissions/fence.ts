@@ -1,0 +1,47 @@
+import { mkdirSync } from 'node:fs'
+import { isWithin } from '../../kernel/paths.ts'
+import type { NamedPath } from './named-paths.ts'
+import { placeOf } from './path-rules.ts'
+import type { Rule } from './rules.ts'
+import type { Fence } from './sandbox.ts'
+import type { Situation } from './verdict.ts'
+
+/** The sandbox for one command: the workspace, widened by rules and by what was approved, and narrowed by guards. */
+export function fenceFor(
+  { cwd, guards, rules }: Situation,
+  approved: NamedPath[],
+  isReadOnly: boolean,
+  temp: string,
+): Fence {
+  const ofTool = (list: readonly Rule[], tool: string): Rule[] => list.filter((rule) => rule.tool === tool)
+  const placesOf = (list: Rule[]): string[] => list.flatMap((rule) => placeOf(rule, cwd) ?? [])
+  const paths = (kind: NamedPath['kind']): string[] =>
+    approved.filter((use) => use.kind === kind).map(({ path }) => path)
+  const isRemoved = (place: string): boolean =>
+    approved.some(({ path, isRemoval }) => isRemoval && isWithin(place, path))
+  const isOutside = (place: string): boolean => !isWithin(place, cwd)
+
+  const allowing = ofTool([...rules.granted, ...rules.allow], 'write').filter(({ isExact }) => !isExact)
+  // Only what exists can be mounted, and a cache's folder may not yet.
+  const folders = placesOf(allowing.filter(({ pattern = '' }) => /\/(\*\*)?$/.test(pattern))).filter(isOutside)
+  for (const folder of folders) mkdirSync(folder, { recursive: true })
+
+  // A folder that is mounted on itself can be written to, but not removed or renamed.
+  const gitFolders = guards.gitFolders.filter((folder) => isOutside(folder) || !isRemoved(folder))
+  const writable = [cwd, ...gitFolders, ...[...placesOf(allowing), ...paths('write')].filter(isOutside)]
+  const [noWriting, noReading] = [placesOf(ofTool(rules.deny, 'write')), placesOf(ofTool(rules.deny, 'read'))]
+  const isDenied = (path: string, places: string[]): boolean => places.some((place) => isWithin(path, place))
+  // Outside the workspace, an approved path within a guarded place gets a mount of its own instead.
+  const isOpened = (place: string): boolean =>
+    isRemoved(place) || paths('write').some((path) => (isWithin(path, place) && !isOutside(place)) || path === place)
+  const secrets = guards.secretPlaces.filter((place) => !approved.some(({ path }) => path === place))
+  // One approved secret shows through the folder that hides the others.
+  const shown = paths('read').filter(
+    (path) => isDenied(path, secrets) && !isDenied(path, noReading) && !paths('write').includes(path),
+  )
+  return {
+    writable: [temp, ...(isReadOnly ? [] : writable.filter((place) => !isDenied(place, noWriting)))],
+    readOnly: [...guards.controlPlaces.filter((place) => !isOpened(place)), ...noWriting, ...shown],
+    hidden: [...secrets, ...noReading],
+  }
+}
