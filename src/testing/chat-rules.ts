@@ -22,6 +22,9 @@ export interface ChatRequest {
 
 /** Why DeepSeek, OpenAI or llama.cpp would refuse this request, if one of them would. */
 export function objectionTo({ messages, tools, thinking }: ChatRequest): string | undefined {
+  // llama.cpp turns schemas into a grammar.
+  const patterns = JSON.stringify(tools ?? []).match(/(?<="pattern":")(?:[^"\\]|\\.)*/g) ?? []
+  if (!patterns.every((pattern) => /^\^.*\$$/.test(pattern))) return "a tool's pattern must start with ^ and end with $"
   const unanswered = new Set<string>()
   for (const [index, message] of messages.entries()) {
     const objection = (what: string): string => `messages[${index}] ${what}`

@@ -32,7 +32,7 @@ test('a tool call with its result', async () => {
 test('a cancel, and a resume that the server finds in its cache', async () => {
   const { reins, events } = workspace()
   const running = reins(run('Count from 1 to 50'))
-  await vi.waitFor(() => expect(textDeltas(events()).length).toBeGreaterThan(5), { timeout: 300_000, interval: 100 })
+  await vi.waitFor(() => expect(textDeltas(events()).length).toBeGreaterThan(5), { timeout: 120_000, interval: 100 })
   running.child.kill('SIGINT')
   expect((await running).code).toBe(130)
   llama.record('cancelled')

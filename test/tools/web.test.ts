@@ -68,6 +68,11 @@ test.each([
   expect([(await fetch('/docs/a')).code, hits]).toEqual([code, []])
 })
 
+test('only a whole http or https URL is taken', async () => {
+  const { use } = await withTools()
+  for (const url of ['file:///a', 'docs/a']) expect((await use('web_fetch', { url })).code).toBe('BAD_URL')
+})
+
 test('private addresses are known in all their forms', () => {
   const privates = [
     '127.0.0.2',

@@ -1,5 +1,11 @@
 import type { Context } from '@deepseek-ai/cordis'
+import { ReinsError } from '../../kernel/errors.ts'
 import { defineTool } from '../../tools/tool.ts'
+
+function webUrl(text: string): URL {
+  if (/^https?:\/\//i.test(text) && URL.canParse(text)) return new URL(text)
+  throw new ReinsError('BAD_URL', 'the URL must be a whole one that starts with http:// or https://.')
+}
 
 const webFetch = defineTool({
   name: 'web_fetch',
@@ -7,15 +13,15 @@ const webFetch = defineTool({
   parameters: {
     type: 'object',
     properties: {
-      url: { type: 'string', pattern: '^https?://' },
+      url: { type: 'string' },
       offset: { type: 'integer', minimum: 0, description: 'First character to show' },
     },
     required: ['url'],
   },
   isConcurrencySafe: () => true,
   isReadOnly: () => true,
-  access: ({ url }) => [{ kind: 'fetch', url }],
-  execute: async ({ url, offset = 0 }, exec) => (await import('./page.ts')).fetchPage(new URL(url), offset, exec),
+  access: ({ url }) => [{ kind: 'fetch', url: webUrl(url).href }],
+  execute: async ({ url, offset = 0 }, exec) => (await import('./page.ts')).fetchPage(webUrl(url), offset, exec),
 })
 
 export const web = {
