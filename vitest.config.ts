@@ -3,8 +3,6 @@ import { defineConfig } from 'vitest/config'
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
-    // Most tests wait on processes, so even two cores can run two files at once.
-    maxWorkers: '100%',
     testTimeout: 60_000,
     // Tests import the built package, which Node should load as it would for a user.
     server: { deps: { external: [/\/dist\//] } },

@@ -9,6 +9,8 @@ export interface Confinement {
   readonly env: Readonly<Record<string, string>>
   /** Told to the model if the command seems to have run into the fence. */
   readonly advice: string
+  /** Whether a failure with this output means that the command never began, and can be started afresh. */
+  readonly neverStarted: (output: string) => boolean
 }
 
 declare module '@deepseek-ai/cordis' {

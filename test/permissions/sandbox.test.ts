@@ -197,3 +197,13 @@ test('from a subfolder, a checkout asks, and then changes the whole tree', async
   await bash(`git checkout one; ${hidden('touch ../.git/hooks/x')}`)
   expect([readFileSync(join(root, 'top'), 'utf8'), existsSync(join(root, '.git/hooks/x'))]).toEqual(['old', false])
 })
+
+test('a command runs, and once only, though a socket goes away while its sandbox is set up', async () => {
+  const { ctx, bash, read } = await withTools({}, {})
+  const fleeting = createServer()
+  await once(fleeting.listen(join(scratch(), 'socket')), 'listening')
+  const closeAfter = async (_exec, next) => next().finally(() => fleeting.close())
+  ctx.once('tools/confine' as any, closeAfter, true)
+  expect((await bash('echo ran >> log')).text).toBe('[No output.]')
+  expect(read('log')).toBe('ran\n')
+})

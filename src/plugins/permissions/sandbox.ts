@@ -23,7 +23,9 @@ function byDepth(fence: Fence): { path: string; access: keyof Fence }[] {
 /** A read-only mount doesn't stop a connection, and the socket of Docker, D-Bus or tmux leads straight out. */
 function listeningSockets(): string[] {
   const paths = new Set(readFileSync('/proc/net/unix', 'utf8').match(/(?<= \d+ )\/.*$/gm))
-  return [...paths].map((path) => realPath(path)).filter((path) => existsSync(path) && statSync(path).isSocket())
+  return [...paths]
+    .map((path) => realPath(path))
+    .filter((path) => existsSync(path) && statSync(path, { throwIfNoEntry: false })?.isSocket())
 }
 
 function bubblewrap(program: string, fence: Fence): string[] {
@@ -37,7 +39,7 @@ function bubblewrap(program: string, fence: Fence): string[] {
     .filter(({ path }) => existsSync(path))
     .flatMap(({ path, access }) => {
       if (access !== 'hidden') return [access === 'writable' ? '--bind' : '--ro-bind', path, path]
-      return statSync(path).isDirectory()
+      return statSync(path, { throwIfNoEntry: false })?.isDirectory()
         ? ['--perms', showsThrough(path) ? '0111' : '0000', '--tmpfs', path]
         : ['--ro-bind', '/dev/null', path]
     })
@@ -82,4 +84,10 @@ export async function probeSandbox(cwd: string): Promise<Sandbox | string> {
       resolve(error ? `${name} doesn't work here (${oneLine(stderr || error.message, 200)})` : sandbox),
     )
   })
+}
+
+/** Whether bubblewrap gave up before the command began, because a socket that it was to cover had just gone. */
+export function lostItsFooting(prefix: readonly string[], output: string): boolean {
+  const covered = prefix.filter((_arg, index) => prefix[index - 1] === '/dev/null')
+  return /^bwrap: .*$/.test(output.trim()) && covered.some((path) => output.includes(path))
 }

@@ -76,11 +76,14 @@ export class Warden {
     const verdict = this.verdicts.get(exec) ?? (await new Verdict(this.situation()).weigh(exec))
     const sandbox = verdict.isSandboxed ? await this.probe() : undefined
     if (!sandbox) return undefined
+    const { lostItsFooting } = await import('./sandbox.ts')
     const temp = this.tempFolder()
+    const prefix = sandbox(fenceFor(this.situation(), verdict.approved, exec.isReadOnly, temp))
     return {
-      prefix: sandbox(fenceFor(this.situation(), verdict.approved, exec.isReadOnly, temp)),
+      prefix,
       env: { TMPDIR: temp },
       advice: SANDBOX_ADVICE,
+      neverStarted: (output) => lostItsFooting(prefix, output),
     }
   }
 

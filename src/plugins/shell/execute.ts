@@ -37,10 +37,16 @@ export async function prepareLaunch(
     command: { script, prefix: confinement?.prefix ?? [], cwd: session.cwd, env, timeoutMs },
     spillPlace: { folder: join(home, 'output', session.id), secrets },
     advice: confinement?.advice,
+    neverStarted: confinement?.neverStarted,
   }
 }
 
-export async function runInForeground({ command, spillPlace, advice }: Launch, exec: ToolExecution): Promise<string> {
+export async function runInForeground(
+  prepare: () => Promise<Launch>,
+  exec: ToolExecution,
+  triesLeft = 3,
+): Promise<string> {
+  const { command, spillPlace, advice, neverStarted } = await prepare()
   const output = new CappedOutput(spillPlace)
   const show = liveOutput((text) => exec.showOutput(text), spillPlace.secrets)
   const onOutput = (bytes: Buffer): void => {
@@ -48,7 +54,10 @@ export async function runInForeground({ command, spillPlace, advice }: Launch, e
     show(bytes)
   }
   const ending = await runCommand({ ...command, signal: exec.signal, onOutput })
-  const text = withAdvice(output.finish(), ending, advice)
+  const printed = output.finish()
+  if (!isSuccess(ending) && triesLeft > 0 && neverStarted?.(printed))
+    return runInForeground(prepare, exec, triesLeft - 1)
+  const text = withAdvice(printed, ending, advice)
   if (isSuccess(ending)) return text || '[No output.]'
   const code = ending === 'cancelled' ? 'ABORTED' : ending === 'timeout' ? 'TIMEOUT' : 'COMMAND_FAILED'
   const limit = ending === 'timeout' ? ` of ${command.timeoutMs} ms` : ''

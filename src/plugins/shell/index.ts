@@ -40,13 +40,9 @@ function bashTool(home: string): Tool {
         throw new ReinsError('TOO_LARGE', 'the command is over 120 KiB. Write it to a file, and run that.')
       }
       const { Jobs, prepareLaunch, runInForeground } = await import('./execute.ts')
-      const launch = await prepareLaunch(
-        command,
-        timeout || (run_in_background ? undefined : DEFAULT_TIMEOUT_MS),
-        home,
-        exec,
-      )
-      return run_in_background ? Jobs.of(exec.agent).start(launch) : runInForeground(launch, exec)
+      const timeoutMs = timeout || (run_in_background ? undefined : DEFAULT_TIMEOUT_MS)
+      const prepare = (): ReturnType<typeof prepareLaunch> => prepareLaunch(command, timeoutMs, home, exec)
+      return run_in_background ? Jobs.of(exec.agent).start(await prepare()) : runInForeground(prepare, exec)
     },
   })
 }

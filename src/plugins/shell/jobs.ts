@@ -13,6 +13,7 @@ export interface Launch {
   readonly command: Omit<Command, 'signal' | 'onOutput'>
   readonly spillPlace: SpillPlace
   readonly advice: string | undefined
+  readonly neverStarted?: (output: string) => boolean
 }
 
 interface Job extends Launch {
