@@ -1,7 +1,7 @@
 import { ReinsError } from '../kernel/errors.ts'
 import type { BodyFingerprint } from '../llm/request.ts'
-import { DIALECTS } from '../providers/chat/dialects.ts'
-import { ChatEncoder, type RequestContent } from '../providers/chat/encode.ts'
+import { openWire } from '../providers/formats.ts'
+import type { RequestContent, Wire } from '../providers/wire.ts'
 import type { StepPosition } from '../session/events.ts'
 import type { SessionState } from '../session/state.ts'
 import { replayLog } from './read.ts'
@@ -12,19 +12,19 @@ export function requestAt({ marks, history }: SessionState): RequestContent | un
   return { ...config, system, tools, messages: history.list() }
 }
 
-/** Checks the requests of a log against their hashes. It keeps its encoders, so each costs only its new tail. */
+/** Checks the requests of a log against their hashes. It keeps its wires, so each costs only its new tail. */
 export class BodyChecker {
-  private readonly encoders = new Map(DIALECTS.map((dialect) => [dialect.format, new ChatEncoder(dialect)]))
+  private readonly wires = new Map<string, Wire>()
 
   /** The body that the log leads to, in parts, or why that is not the one that was sent. */
   rebuild(request: RequestContent | undefined, logged: BodyFingerprint): Buffer[] | string {
-    const encoder = this.encoders.get(logged.format)
-    if (!encoder)
-      throw new ReinsError('SESSION_TOO_NEW', `this reins does not know the request format "${logged.format}"`)
+    const wire = this.wires.get(logged.format) ?? openWire(logged.format)
+    if (!wire) throw new ReinsError('SESSION_TOO_NEW', `this reins does not know the request format "${logged.format}"`)
+    this.wires.set(logged.format, wire)
     if (!request) return 'no request/header comes before it'
-    const { sha256, bytes } = encoder.fingerprint(request)
+    const { sha256, bytes } = wire.fingerprint(request)
     return sha256 === logged.sha256 && bytes === logged.bytes
-      ? encoder.encode(request)
+      ? wire.encode(request)
       : 'the events before it do not rebuild the body that was sent'
   }
 }

@@ -6,6 +6,8 @@ export interface Usage {
   /** Prompt tokens that missed the provider's cache. */
   readonly inputTokens: number
   readonly cacheReadTokens?: number
+  /** The part of `inputTokens` that was written to the cache, which some providers charge more for. */
+  readonly cacheWriteTokens?: number
   /** Includes `reasoningTokens`. */
   readonly outputTokens: number
   readonly reasoningTokens?: number
@@ -16,6 +18,10 @@ export interface Failure {
   readonly code: string
   /** The HTTP status, if the server answered. */
   readonly status?: number
+  /** How long the server asks to be left alone. */
+  readonly retryAfterMs?: number
+  /** The model's context in tokens, if the server names it on refusing a request that is too large. */
+  readonly contextWindow?: number
 }
 
 export type Finish =

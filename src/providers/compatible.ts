@@ -1,8 +1,6 @@
 import type { Context } from '@deepseek-ai/cordis'
 import { ReinsError } from '../kernel/errors.ts'
-import { compatibleDialect, withImages } from './chat/dialects.ts'
-import { ChatEncoder } from './chat/encode.ts'
-import { streamChat } from './chat/index.ts'
+import { streamReply, wires } from './adapter.ts'
 import { type Endpoint, type ProviderConfig, readKey, toEndpoint } from './endpoint.ts'
 
 /** The provider `compatible`: any chat-completions server at `baseUrl`. It sends `REINS_API_KEY` if that is set. */
@@ -11,7 +9,7 @@ export const compatible = {
   inject: ['llm'],
   apply(ctx: Context, config: ProviderConfig = {}): void {
     const apiKey = readKey(config, 'REINS_API_KEY')
-    const encoder = new ChatEncoder(config.images ? withImages(compatibleDialect) : compatibleDialect)
+    const encoder = wires('chat')('', config.images ?? false)
     let checked: Endpoint | undefined
     const endpoint = (): Endpoint => {
       if (config.baseUrl === undefined) throw new ReinsError('MISSING_BASE_URL', 'a compatible model needs a base URL')
@@ -21,7 +19,7 @@ export const compatible = {
       secrets: apiKey ? [apiKey] : [],
       describe: () => ({ baseUrl: endpoint().baseUrl, contextWindow: config.contextWindow, images: config.images }),
       fingerprint: (request) => encoder.fingerprint(request),
-      stream: (request) => streamChat(endpoint(), encoder, request),
+      stream: (request) => streamReply(endpoint(), encoder, request),
     })
   },
 }

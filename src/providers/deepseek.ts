@@ -1,9 +1,8 @@
 import type { Context } from '@deepseek-ai/cordis'
 import { ReinsError } from '../kernel/errors.ts'
 import type { CallConfig } from '../llm/request.ts'
-import { deepseekDialect, withImages } from './chat/dialects.ts'
-import { ChatEncoder } from './chat/encode.ts'
-import { streamChat } from './chat/index.ts'
+import { streamReply, wires } from './adapter.ts'
+import type { Wire } from './wire.ts'
 import { type Endpoint, type ProviderConfig, readKey, toEndpoint } from './endpoint.ts'
 
 const BASE_URL = 'https://api.deepseek.com'
@@ -19,8 +18,8 @@ export const deepseek = {
   apply(ctx: Context, config: ProviderConfig = {}): void {
     const apiKey = readKey(config, 'DEEPSEEK_API_KEY')
     const takesImages = (model: string): boolean => config.images ?? MODELS_WITH_IMAGES.includes(model)
-    const [textEncoder, imageEncoder] = [new ChatEncoder(deepseekDialect), new ChatEncoder(withImages(deepseekDialect))]
-    const encoderFor = ({ model }: CallConfig): ChatEncoder => (takesImages(model) ? imageEncoder : textEncoder)
+    const wireFor = wires('deepseek')
+    const encoderFor = ({ model }: CallConfig): Wire => wireFor(model, takesImages(model))
     let checked: Endpoint | undefined
     const endpoint = (): Endpoint => {
       if (!apiKey) throw new ReinsError('MISSING_KEY', 'DEEPSEEK_API_KEY is not set')
@@ -42,7 +41,7 @@ export const deepseek = {
         }
       },
       fingerprint: (request) => encoderFor(request).fingerprint(request),
-      stream: (request) => streamChat(endpoint(), encoderFor(request), request),
+      stream: (request) => streamReply(endpoint(), encoderFor(request), request),
     })
   },
 }

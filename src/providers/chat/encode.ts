@@ -1,7 +1,8 @@
 import { isRecord, tryParseJson } from '../../kernel/values.ts'
 import { type Block, type Message, textOf, type ToolCallBlock, toolCallsOf, toolResultOf } from '../../llm/message.ts'
-import type { BodyFingerprint, CallConfig, ModelRequest, ToolSchema } from '../../llm/request.ts'
+import type { BodyFingerprint, CallConfig, ToolSchema } from '../../llm/request.ts'
 import { EncodedHistory } from '../encoded-history.ts'
+import type { RequestContent } from '../wire.ts'
 
 /** Where servers that speak chat completions differ. */
 export interface ChatDialect {
@@ -12,8 +13,6 @@ export interface ChatDialect {
   readonly takesImages?: true
   effortFields(effort: string): Record<string, unknown>
 }
-
-export type RequestContent = Omit<ModelRequest, 'sessionId' | 'signal'>
 
 /** Half of a surrogate pair is valid in JavaScript and in JSON, but servers answer it with a 400. */
 function stringify(value: unknown): string {
