@@ -1,6 +1,7 @@
 import type { Context } from '@deepseek-ai/cordis'
 import { AgentRegistry } from './agent/registry.ts'
 import { ApprovalService } from './approval/service.ts'
+import { CommandService } from './commands/service.ts'
 import { LlmService } from './llm/service.ts'
 import { agentLoop, type LoopConfig } from './loop/index.ts'
 import { PromptService } from './prompt/service.ts'
@@ -8,7 +9,7 @@ import { SessionService } from './session/service.ts'
 import { ToolService } from './tools/service.ts'
 
 // These declare `ctx.agents`, the other services and their events, so they must stay in the published types.
-export type { AgentRegistry, ApprovalService, LlmService, PromptService, SessionService, ToolService }
+export type { AgentRegistry, ApprovalService, CommandService, LlmService, PromptService, SessionService, ToolService }
 
 /** The services and the default loop, all in memory: no provider, no tools and no files. */
 export const core = {
@@ -19,6 +20,7 @@ export const core = {
     await ctx.plugin(ToolService)
     await ctx.plugin(PromptService)
     await ctx.plugin(ApprovalService)
+    await ctx.plugin(CommandService)
     // Loaded first, the loop is in place as soon as other plugins see `ctx.agents`.
     const loop = ctx.plugin(agentLoop, config)
     await ctx.plugin(AgentRegistry)

@@ -3,8 +3,11 @@ export { Context } from '@deepseek-ai/cordis'
 
 export { core } from './core.ts'
 export { coding } from './app/coding.ts'
-export { compatible } from './providers/compatible.ts'
-export { deepseek } from './providers/deepseek.ts'
+export { compatible, deepseek } from './providers/single.ts'
+export { models } from './providers/models.ts'
+export { compaction } from './plugins/compaction/index.ts'
+export { cost } from './plugins/cost/index.ts'
+export { retry } from './plugins/retry/index.ts'
 export { permissions } from './plugins/permissions/index.ts'
 export { jsonlStore } from './store/index.ts'
 

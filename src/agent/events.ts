@@ -11,6 +11,12 @@ export type PreStepDecision =
 
 export type RequestErrorDecision = { readonly kind: 'retry' } | undefined | void
 
+export type CompactionTrigger = 'pressure' | 'overflow' | 'manual'
+
+export type PreCompactDecision =
+  | { readonly kind: 'compact'; readonly carried: readonly Message[] }
+  | { readonly kind: 'reject'; readonly reason: string }
+
 interface About {
   readonly agent: Agent
 }
@@ -44,6 +50,11 @@ declare module '@deepseek-ai/cordis' {
       payload: DuringStep & { readonly provider: string; readonly failure: Failure },
       next: () => Promise<RequestErrorDecision>,
     ): Awaitable<RequestErrorDecision>
+    /** Waterfall: history is about to be summarised. The messages that are `carried` will be in it afterwards. */
+    'agent/pre-compact'(
+      payload: About & { readonly trigger: CompactionTrigger; readonly focus: string; readonly signal: AbortSignal },
+      next: () => Promise<PreCompactDecision>,
+    ): Awaitable<PreCompactDecision>
     /** Serial: the turn is about to close. A listener keeps it open with `agent.steer()`. */
     'agent/turn-stopping'(payload: Omit<DuringStep, 'step'>): unknown
   }

@@ -1,7 +1,7 @@
 import { type Context, Service } from '@deepseek-ai/cordis'
 import { ReinsError } from '../kernel/errors.ts'
 import { createScope, eventsOf, routeScopedListeners, type Scope } from '../kernel/scope.ts'
-import type { Undo } from '../kernel/values.ts'
+import { stated, type Undo } from '../kernel/values.ts'
 import type { CallConfig } from '../llm/request.ts'
 import { chosenConfig } from '../session/header.ts'
 import type { Session } from '../session/session.ts'
@@ -150,6 +150,5 @@ function optionsFor({ requestHeader }: Session, given: Partial<CallConfig> = {})
   const last = requestHeader && chosenConfig(requestHeader)
   const { provider = last?.provider ?? '', model = last?.model ?? '' } = given
   const inherited = provider === last?.provider && model === last.model ? last : {}
-  const stated = Object.entries(given).filter(([, value]) => value !== undefined)
-  return Object.freeze({ ...inherited, ...Object.fromEntries(stated), provider, model })
+  return Object.freeze({ ...inherited, ...stated(given), provider, model })
 }

@@ -3,7 +3,7 @@ import { type ToolCallBlock, toolCallsOf, toolResultOf } from '../llm/message.ts
 import type { SessionEvent, SessionEvents, StepPosition } from '../session/events.ts'
 import { Replay } from '../session/replay.ts'
 import { assertApplicable } from '../session/shapes.ts'
-import { BodyChecker, requestAt } from './bodies.ts'
+import { asideAt, BodyChecker, requestAt } from './bodies.ts'
 
 const unless = (holds: boolean, objection: string): string | undefined => (holds ? undefined : objection)
 
@@ -65,6 +65,10 @@ export class Audit {
         return this.beforeReply(recovery.step)
       case 'request/body': {
         const rebuilt = this.beforeReply(event.data) ?? this.bodies.rebuild(requestAt(state), event.data)
+        return typeof rebuilt === 'string' ? rebuilt : undefined
+      }
+      case 'aside/request': {
+        const rebuilt = event.data.body && this.bodies.rebuild(asideAt(state, event.data), event.data.body)
         return typeof rebuilt === 'string' ? rebuilt : undefined
       }
       case 'assistant/chunk':

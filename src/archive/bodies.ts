@@ -1,3 +1,4 @@
+import { type Aside, asideRequest } from '../agent/aside.ts'
 import { ReinsError } from '../kernel/errors.ts'
 import type { BodyFingerprint } from '../llm/request.ts'
 import { openWire } from '../providers/formats.ts'
@@ -10,6 +11,10 @@ export function requestAt({ marks, history }: SessionState): RequestContent | un
   if (!marks.requestHeader) return undefined
   const { config, system, tools } = marks.requestHeader
   return { ...config, system, tools, messages: history.list() }
+}
+
+export function asideAt({ marks, history }: SessionState, aside: Aside): RequestContent {
+  return asideRequest(aside, marks.requestHeader, history.list())
 }
 
 /** Checks the requests of a log against their hashes. It keeps its wires, so each costs only its new tail. */
@@ -35,6 +40,30 @@ export interface RebuiltRequest {
   readonly body: Buffer
 }
 
+function exactly(name: string, request: RequestContent | undefined, logged: BodyFingerprint): RebuiltRequest {
+  const rebuilt = new BodyChecker().rebuild(request, logged)
+  if (typeof rebuilt === 'string')
+    throw new ReinsError('SESSION_DAMAGED', `request ${name} can't be rebuilt: ${rebuilt}`)
+  return { isExact: true, body: Buffer.concat(rebuilt) }
+}
+
+const inOurTerms = (request: RequestContent): RebuiltRequest => ({
+  isExact: false,
+  body: Buffer.from(JSON.stringify(request)),
+})
+
+/** A request that a plugin made for itself, such as for a summary. */
+export async function rebuildAside(path: string, number: number): Promise<RebuiltRequest> {
+  let found: { request: RequestContent; body?: BodyFingerprint } | undefined
+  await replayLog(path, (event, { state }) => {
+    if (event.type !== 'aside/request' || event.data.number !== number) return undefined
+    found = { request: asideAt(state, event.data), body: event.data.body }
+    return 'stop'
+  })
+  if (!found) throw new ReinsError('USAGE', `this session made no request a${number}`)
+  return found.body ? exactly(`a${number}`, found.request, found.body) : inOurTerms(found.request)
+}
+
 /** The request of a step: its last attempt, unless `attempt` counts from 1. */
 export async function rebuildRequest(
   path: string,
@@ -52,11 +81,8 @@ export async function rebuildRequest(
     return event.type === 'step/end' && (neutral || attempts.length > 0) ? 'stop' : undefined
   })
   const attempt = attempts.at((wanted.attempt ?? 0) - 1)
-  const rebuilt = attempt && new BodyChecker().rebuild(...attempt)
-  if (typeof rebuilt === 'string')
-    throw new ReinsError('SESSION_DAMAGED', `request ${name} can't be rebuilt: ${rebuilt}`)
-  if (rebuilt) return { isExact: true, body: Buffer.concat(rebuilt) }
-  if (neutral && attempts.length === 0) return { isExact: false, body: Buffer.from(JSON.stringify(neutral)) }
+  if (attempt) return exactly(name, ...attempt)
+  if (neutral && attempts.length === 0) return inOurTerms(neutral)
   const hint = last && attempts.length === 0 ? `; its last step is ${last.turn}.${last.step}` : ''
   throw new ReinsError('USAGE', `this session made no request ${name}${hint}`)
 }

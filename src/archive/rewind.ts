@@ -163,7 +163,7 @@ async function apply(
     return { isChanged: false, failures: [] }
   const snapshot = due.length > 0 ? files?.vault.record({ before: files.now }) : undefined
   session.append('session/rewound', { turn: request.turn, snapshot, ...(wasUnfinished && { unfinished: true }) })
-  session.append('history/spliced', splice)
+  session.append('history/spliced', { ...splice, plugin: 'rewind' })
   await session.flush()
   if (!files || !snapshot) return { isChanged: true, failures: [] }
 

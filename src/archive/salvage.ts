@@ -56,7 +56,7 @@ export class Salvage {
     if (event?.type !== 'history/spliced') this.finishRewind()
     const objection = event && this.keep(event)
     if (objection && !this.hasMarked) this.mark(number, objection)
-    if (objection && event.type === 'request/body') this.unverifiable++
+    if (objection && (event.type === 'request/body' || event.type === 'aside/request')) this.unverifiable++
     else if (objection || !event) this.dropped++
     return this.output
   }

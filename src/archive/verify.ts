@@ -27,7 +27,7 @@ export function verifyLog(path: string): Promise<Verdict> {
         audit.take(event)
         counts.events++
         if (event.type === 'turn/start') counts.turns++
-        if (event.type === 'request/body') counts.requests++
+        if (event.type === 'request/body' || (event.type === 'aside/request' && event.data.body)) counts.requests++
       }
     }
     return { ...counts, isTurnOpen: audit.replay.state.marks.isTurnOpen, problems }

@@ -5,6 +5,12 @@ export function positiveInteger(text: string): number {
   return Number(text)
 }
 
+export function positiveAmount(text: string): number {
+  if (!/^\d*\.?\d+$/.test(text) || Number(text) === 0)
+    throw new InvalidArgumentError('It must be a number above 0, such as 2.50.')
+  return Number(text)
+}
+
 /** An action that loads its code only once its command is chosen, and sets the exit code from what that returns. */
 export function lazily<Module, Args extends unknown[]>(
   load: () => Promise<Module>,

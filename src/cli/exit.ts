@@ -1,8 +1,7 @@
 import { paint, printable } from './terminal.ts'
 
-export const EXIT = { done: 0, failed: 1, usage: 2, cutOff: 3, blocked: 4, cancelled: 5 } as const
+export const EXIT = { done: 0, failed: 1, usage: 2, cutOff: 3, blocked: 4, cancelled: 5, noAnswer: 6 } as const
 
-const KEY_ADVICE = 'Check DEEPSEEK_API_KEY, or REINS_API_KEY for a compatible server.'
 const MODEL_ADVICE = 'Pass --model deepseek/deepseek-flash, or --model compatible/ID with --base-url URL.'
 const RETRY_ADVICE = 'Try again with --continue.'
 
@@ -11,9 +10,13 @@ const ENDINGS: Record<string, readonly [exitCode: number, advice?: string]> = {
   USAGE: [EXIT.usage],
   MISSING_KEY: [
     EXIT.usage,
-    'Export it, or use your own server with --model compatible/ID --base-url URL, or try "reins demo".',
+    'Export it, or put it in ~/.reins/credentials, or pick another provider with --model, or try "reins demo".',
   ],
-  AUTH: [EXIT.usage, KEY_ADVICE],
+  AUTH: [EXIT.usage],
+  BAD_CONFIG: [EXIT.usage],
+  BAD_PROXY: [EXIT.usage],
+  UNKNOWN_PRICE: [EXIT.usage, 'Give the model a price in config.yaml, or leave out --max-cost.'],
+  NO_ANSWER: [EXIT.noAnswer],
   NO_MODEL: [EXIT.usage, MODEL_ADVICE],
   UNKNOWN_PROVIDER: [EXIT.usage, MODEL_ADVICE],
   UNLISTED_MODEL: [EXIT.usage, 'Pass one of those, or add --context-window N for a newer one.'],
@@ -34,9 +37,12 @@ const ENDINGS: Record<string, readonly [exitCode: number, advice?: string]> = {
   EDITED_SINCE: [EXIT.failed, 'Add --keep-edits to leave those alone, or --force to revert them too.'],
   STORAGE: [EXIT.failed, 'Free some space, or point REINS_HOME at a folder that you can write to.'],
   UNREACHABLE: [EXIT.failed, 'Check your network, and that the server is running at that address.'],
-  BAD_RESPONSE: [EXIT.failed, 'Check that --base-url names a chat-completions server.'],
+  BAD_RESPONSE: [EXIT.failed, "Check that --base-url names this provider's API."],
   BALANCE: [EXIT.failed, 'Top up the account, then use --continue.'],
-  CONTEXT_OVERFLOW: [EXIT.failed, 'Start a new session, or use a model with a larger context.'],
+  CONTEXT_OVERFLOW: [
+    EXIT.failed,
+    'Compaction could not make room. Send less at once, or use a model with a larger context.',
+  ],
   RATE_LIMIT: [EXIT.failed, RETRY_ADVICE],
   SERVER: [EXIT.failed, RETRY_ADVICE],
   TIMEOUT: [EXIT.failed, RETRY_ADVICE],

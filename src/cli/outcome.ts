@@ -1,4 +1,5 @@
 import type { Agent } from '../agent/agent.ts'
+import { codeOf } from '../kernel/errors.ts'
 import type { TurnEndReason } from '../session/events.ts'
 import { complain, EXIT, fail } from './exit.ts'
 
@@ -6,14 +7,28 @@ import { complain, EXIT, fail } from './exit.ts'
 export class Outcome {
   private readonly id: string
   private setback: TurnEndReason | undefined
+  private isCutOff = false
   private stopReason = 'a plugin rejected its next step'
 
   constructor(agent: Agent) {
     this.id = agent.id
     agent.ctx.on('session/event', (_session, event) => {
       if (event.type === 'plugin/notice' && event.data.stopsTurn) this.stopReason = event.data.text
-      if (event.type === 'turn/end' && event.data.reason.kind !== 'completed') this.setback = event.data.reason
+      if (event.type === 'assistant/chunk' && event.data.chunk.type === 'finish') {
+        this.isCutOff = event.data.chunk.reason.kind === 'max-tokens'
+      }
+      if (event.type !== 'turn/end') return
+      const { reason } = event.data
+      // A turn keeps the reason max-tokens even if later steps made up for the reply that was cut off.
+      if (reason.kind === 'max-tokens' ? this.isCutOff : reason.kind !== 'completed') this.setback = reason
     })
+  }
+
+  commandFailed(error: unknown): void {
+    const isCancelled = !(error instanceof Error) || codeOf(error) === 'ABORT_ERR'
+    this.setback = isCancelled
+      ? { kind: 'aborted', reason: { kind: 'user' } }
+      : { kind: 'error', error: { code: codeOf(error), message: error.message } }
   }
 
   /** Says what went wrong, if anything did, and returns the exit code. */

@@ -1,11 +1,10 @@
 import { Command, Option } from 'commander'
 import { MODES } from '../plugins/permissions/modes.ts'
+import { EFFORTS } from '../llm/efforts.ts'
 import { version } from '../version.ts'
-import { lazily, positiveInteger } from './arguments.ts'
+import { lazily, positiveAmount, positiveInteger } from './arguments.ts'
 import { complain } from './exit.ts'
 import { addSessionCommands } from './sessions/commands.ts'
-
-const EFFORTS = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']
 
 const RUN_HELP = `
 Modes:
@@ -17,25 +16,31 @@ Modes:
 Rules:
   TOOL  bash(npm test)  unsandboxed(npm install)  read(.env)  write(docs/**)  web_fetch(nodejs.org)
 
-Environment:
-  DEEPSEEK_API_KEY  the key for deepseek/ models
-  REINS_API_KEY     the key for a compatible/ server, if it needs one
-  REINS_HOME        where sessions are kept (default: ~/.reins)
+Providers:
+  deepseek  anthropic  openai  gemini  openrouter   with a key, such as DEEPSEEK_API_KEY
+  ollama  llama.cpp  vllm                           on this machine, or at --base-url
+  compatible                                        any chat-completions server at --base-url
+
+Files, in REINS_HOME (default: ~/.reins):
+  config.yaml  the default model, your own providers, prices and limits
+  credentials  NAME=key lines, for keys that are not in the environment
 
 Exit codes:
   0      the work ran to its end
   1      it failed: the server, the network or the disk
   2      wrong usage or configuration
   3      the reply was cut off at the model's token limit
-  4      it was stopped by --max-steps, or for repeating its calls
+  4      it was stopped by --max-steps or --max-cost, or for repeating its calls
   5      it was cancelled with "reins cancel"
+  6      the model gave no answer that fits --output-schema
   128+n  signal n stopped it (130 for Ctrl-C)
 
 Examples:
   reins run "fix the failing test"
   git diff | reins run "review this change"
   reins run --continue "now add a test for it"
-  reins run -m compatible/qwen3 --base-url http://localhost:8080/v1 "explain src/"`
+  reins run --continue /compact
+  reins run -m ollama/qwen3 "explain src/"`
 
 const collect = (rule: string, rules: string[] = []): string[] => [...rules, rule]
 
@@ -52,18 +57,20 @@ export function createProgram(): Command {
     .summary('do a task in this folder')
     .description('Do a task in this folder. The answer goes to stdout, and progress to stderr.')
     .argument('[prompt...]', 'the task; piped stdin is appended. With none, a resumed session carries on')
-    .option('-m, --model <provider/id>', 'deepseek/deepseek-flash (default), deepseek/deepseek-v4-pro or compatible/ID')
+    .option('-m, --model <provider/id>', 'the model (default: deepseek/deepseek-flash)')
     .option('--base-url <url>', "the server's address, before /chat/completions")
     .option('--context-window <tokens>', "the size of the model's context", positiveInteger)
     .addOption(new Option('--effort <level>', 'how hard the model thinks').choices(EFFORTS))
     .addOption(new Option('-c, --continue', 'go on with the newest session of this folder').conflicts('resume'))
     .option('--resume <id>', 'go on with this session, in its own folder')
-    .option('--images', 'the compatible model takes images')
+    .option('--images', 'the model takes images')
     .addOption(new Option('--mode <mode>', 'what the agent may do (default: workspace)').choices(MODES))
     .option('--allow <rule>', 'allow what matches; can be repeated', collect)
     .option('--ask <rule>', 'ask before what matches', collect)
     .option('--deny <rule>', 'refuse what matches, in any mode', collect)
     .option('--max-steps <count>', 'stop before making more model requests than this', positiveInteger)
+    .option('--max-cost <usd>', 'stop once this run has cost so much', positiveAmount)
+    .option('--output-schema <file>', 'answer with JSON that fits this JSON Schema')
     .option('--json', 'print each event of the log as a line of JSON, and nothing else')
     .addHelpText('after', RUN_HELP)
     .action(

@@ -1,6 +1,8 @@
 import type { Agent } from '../agent/agent.ts'
 import { count, oneLine } from '../kernel/text.ts'
 import { textOf } from '../llm/message.ts'
+import { addSpend, describeSpend, NO_SPEND } from '../llm/spend.ts'
+import { modelName, selectionOf } from '../providers/selection.ts'
 import type { SessionEvent } from '../session/events.ts'
 import { type Entry, entryOf } from '../transcript/index.ts'
 import { CallOutput } from './call-output.ts'
@@ -14,24 +16,30 @@ const ACTIVITY = { reasoning: 'thinking', text: 'writing', call: 'writing a tool
 /** Shows a run to a person: the answer on stdout, and everything else on stderr. */
 export class Progress {
   /** On one screen, text can appear as it streams. Otherwise it waits until it is known to be the answer or not. */
-  private readonly isLive = hasCursor(process.stdout) && hasCursor(process.stderr)
+  private readonly isLive: boolean
+  /** Whether only a tool's `answer` may reach stdout. */
+  private readonly isStructured: boolean
   private readonly status = new StatusLine()
   private readonly openCalls = new Map<string, string>()
   private lastShownCall: string | undefined
   private isMidLine = false
   private latestText = ''
   private lastNotice = ''
-  private readonly totals = { steps: 0, input: 0, cached: 0, output: 0 }
+  private steps = 0
+  private spend = NO_SPEND
+  private readonly stallSeconds: number | undefined
   private isSpeechless = false
   /** While the person is being asked, other calls must not draw over the prompt. */
   private isPaused = false
   private readonly outputs = new Map<string, CallOutput>()
 
-  constructor(agent: Agent) {
-    const { id, options, session } = agent
-    this.note(
-      `session ${id}, ${options.provider}/${options.model}${session.cwd === process.cwd() ? '' : `, in ${session.cwd}`}`,
-    )
+  constructor(agent: Agent, { isStructured }: { isStructured: boolean }) {
+    this.isStructured = isStructured
+    this.isLive = !isStructured && hasCursor(process.stdout) && hasCursor(process.stderr)
+    this.stallSeconds = agent.ctx.get('models')?.stallSeconds
+    const { id, session } = agent
+    const model = selectionOf(session) ?? agent.options
+    this.note(`session ${id}, ${modelName(model)}${session.cwd === process.cwd() ? '' : `, in ${session.cwd}`}`)
     agent.ctx.on('session/event', (_session, event) => this.show(event))
     agent.ctx.on('tools/output', ({ callId }, text) => this.showOutput(callId, text))
     agent.ctx.on('agent/inbox/inserted', ({ message: { source, content } }) => {
@@ -47,8 +55,7 @@ export class Progress {
 
   finish(): void {
     this.clear()
-    const { steps, input, cached, output } = this.totals
-    if (input > 0) this.note(`${count(steps, 'step')}, ${input} tokens in (${cached} cached), ${output} out`)
+    if (this.spend.promptTokens > 0) this.note(`${count(this.steps, 'step')}, ${describeSpend(this.spend)}`)
   }
 
   private showOutput(callId: string, text: string): void {
@@ -70,12 +77,7 @@ export class Progress {
   private show(event: SessionEvent): void {
     if (event.type === 'approval/answered' || event.type === 'tool/result') this.isPaused = false
     if (event.type === 'approval/answered') return this.wait('running')
-    if (event.type === 'assistant/message' && event.data.usage) {
-      const { inputTokens, cacheReadTokens = 0, outputTokens } = event.data.usage
-      this.totals.input += inputTokens + cacheReadTokens
-      this.totals.cached += cacheReadTokens
-      this.totals.output += outputTokens
-    }
+    if (event.type === 'request/body') return this.waitForModel()
     const entry = entryOf(event)
     if (entry) this.showEntry(entry)
   }
@@ -96,13 +98,24 @@ export class Progress {
   private showEntry(entry: Entry): void {
     switch (entry.kind) {
       case 'step':
-        this.totals.steps++
-        this.wait('waiting for the model')
+        this.steps++
+        this.waitForModel()
         break
       case 'notice':
         // Why a turn was stopped goes on the run's last line.
         this.lastNotice = entry.text
         if (!entry.stopsTurn) this.note(`Note: ${entry.text}`)
+        break
+      case 'retry':
+        this.note(`${entry.cause}. Trying again in ${Math.ceil(entry.waitMs / 1000)} s.`)
+        this.status.countDown(`try ${entry.failures + 1}`, entry.at)
+        break
+      case 'aside':
+        this.wait(`waiting for ${entry.plugin}`)
+        break
+      case 'spent':
+        this.spend = addSpend(this.spend, entry.request)
+        if (entry.miss) this.note(`Cache miss: ${entry.miss}.`)
         break
       case 'todo':
         for (const line of entry.lines) this.note(`    ${oneLine(line, WIDTH)}`)
@@ -118,7 +131,7 @@ export class Progress {
         this.demoteLatestText()
         this.isSpeechless = !entry.hasCalls && entry.text.trim() === ''
         if (!this.isLive) this.latestText = entry.text
-        if (entry.hasCalls) this.demoteLatestText()
+        if (entry.hasCalls || this.isStructured) this.demoteLatestText()
         break
       case 'call': {
         const title = printable(oneLine(`${entry.name} ${entry.subject}`, WIDTH))
@@ -156,6 +169,11 @@ export class Progress {
     this.status.hide()
     process.stdout.write(printable(text))
     this.isMidLine = !text.endsWith('\n')
+  }
+
+  private waitForModel(): void {
+    this.clear()
+    this.status.show('waiting for the model', '', this.stallSeconds)
   }
 
   private wait(label: string): void {

@@ -6,13 +6,14 @@ import { messageOf, ReinsError } from '../kernel/errors.ts'
 import { defaultHome } from '../kernel/home.ts'
 import { count } from '../kernel/text.ts'
 import { userMessage } from '../llm/message.ts'
+import { maxCost } from '../plugins/max-cost/index.ts'
 import { maxSteps } from '../plugins/max-steps/index.ts'
 import type { PermissionConfig } from '../plugins/permissions/index.ts'
 import { idOf, Layout } from '../store/layout.ts'
 import { complain } from './exit.ts'
 import { readPrompt } from './input.ts'
 import { Outcome } from './outcome.ts'
-import { canAsk, printJson, say } from './output.ts'
+import { canAsk, printJson, printVerbatim, say } from './output.ts'
 import { describeParked, parkedIn } from './parked.ts'
 import { Progress } from './progress.ts'
 import { Interruption } from './signals.ts'
@@ -22,6 +23,8 @@ export interface RunFlags extends ModelChoice, PermissionConfig {
   readonly resume?: string
   readonly json?: boolean
   readonly maxSteps?: number
+  readonly maxCost?: number
+  readonly outputSchema?: string
 }
 
 export interface Task {
@@ -47,13 +50,17 @@ export async function runTask({ prompt, session, home, flags }: Task): Promise<n
   const ctx = await boot(home, { mode: flags.mode, allow: flags.allow, ask: flags.ask, deny: flags.deny })
   ctx.logger.exporter({ levels: { default: 2 }, export: ({ args }) => complain(args.map(messageOf).join(' ')) })
   if (flags.maxSteps) await ctx.plugin(maxSteps, { limit: flags.maxSteps })
+  if (flags.maxCost) await ctx.plugin(maxCost, { limit: flags.maxCost })
   if (flags.json) {
     ctx.on('session/event', ({ id }, event) => {
       printJson({ ...event, sessionId: id })
       if (event.type === 'plugin/notice' && !event.data.stopsTurn) say(`Note: ${event.data.text}`)
     })
   }
+  const answering = flags.outputSchema === undefined ? undefined : await import('../plugins/output-schema/index.ts')
+  const schema = await answering?.readSchema(flags.outputSchema ?? '')
   const { agent, dispose } = await launch(ctx, session, flags)
+  if (answering && schema) await agent.ctx.plugin(answering.outputSchema, { schema })
 
   const stop = (): Promise<void> => dispose({ keepInbox: true })
   const interruption = new Interruption(() => {
@@ -64,14 +71,19 @@ export async function runTask({ prompt, session, home, flags }: Task): Promise<n
   const outcome = new Outcome(agent)
   if (canAsk()) (await import('./asking.ts')).askOnTerminal(agent, () => progress?.pause())
   const parked = listParked(agent)
-  if (prompt) agent.followup(userMessage(prompt))
+  const command = ctx.commands.run(agent, prompt)
+  if (prompt && !command) agent.followup(userMessage(prompt))
   const hasWork = Boolean(prompt) || carryOn(agent)
 
   // The session's id is the receipt for the prompt, so it is shown only now that the prompt is in the log.
-  const progress = flags.json ? undefined : new Progress(agent)
-  if (parked) say(`Input that was waiting runs too:\n${parked}`)
+  const progress = flags.json ? undefined : new Progress(agent, { isStructured: schema !== undefined })
+  if (parked && !command) say(`Input that was waiting runs too:\n${parked}`)
   if (!hasWork) say('There is nothing to carry on with: its last turn ran to its end. Give a prompt to go on.')
 
+  await command?.then(
+    (output) => output && (flags.json ? say(output) : printVerbatim(`${output}\n`)),
+    (error: unknown) => outcome.commandFailed(error),
+  )
   await agent.whenIdle()
   progress?.finish()
   await stop()

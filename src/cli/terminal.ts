@@ -4,6 +4,7 @@ const STYLES = { bold: 1, dim: 2, red: 31, green: 32, cyan: 36 }
 const CLEAR_LINE = '\r\u001B[K'
 const [NO_WRAP, WRAP] = ['\u001B[?7l', '\u001B[?7h']
 const STATUS_INTERVAL_MS = 250
+const LONG_WAIT_SECONDS = 10
 
 /** Control characters other than tab and newline, and the marks that reorder text. */
 // oxlint-disable-next-line no-control-regex
@@ -29,15 +30,28 @@ export class StatusLine {
   private detail = ''
   private isDrawn = false
 
-  show(label: string, detail = ''): void {
+  /** Once a wait has grown long, it shows the `limitSeconds` at which it will be given up. */
+  show(label: string, detail = '', limitSeconds?: number): void {
     this.detail = detail
+    const since = Date.now()
+    this.keepDrawing(label, () => {
+      const seconds = Math.floor((Date.now() - since) / 1000)
+      const limit =
+        limitSeconds && seconds >= Math.min(LONG_WAIT_SECONDS, limitSeconds / 2) ? ` of at most ${limitSeconds}s` : ''
+      return `${label}… ${seconds}s${limit} ${this.detail}`
+    })
+  }
+
+  countDown(label: string, until: number): void {
+    this.keepDrawing(label, () => `${label} in ${Math.max(0, Math.ceil((until - Date.now()) / 1000))}s; Ctrl-C stops`)
+  }
+
+  private keepDrawing(label: string, text: () => string): void {
     if (label === this.label || !hasCursor(process.stderr)) return
     clearInterval(this.timer)
     this.label = label
-    const since = Date.now()
     const draw = (): void => {
-      const text = oneLine(`${label}… ${Math.floor((Date.now() - since) / 1000)}s ${this.detail}`, 200)
-      process.stderr.write(CLEAR_LINE + NO_WRAP + paint('dim', text) + WRAP)
+      process.stderr.write(CLEAR_LINE + NO_WRAP + paint('dim', oneLine(text(), 200)) + WRAP)
       this.isDrawn = true
     }
     this.timer = setInterval(draw, STATUS_INTERVAL_MS).unref()

@@ -12,6 +12,7 @@ export class ScopedRegistry<Entry extends { readonly name: string }, View> {
   private readonly buildView: (entries: Entry[]) => View
   /** Keyed by scope; the global layer is keyed by this registry. */
   private readonly layers = new WeakMap<object, Map<string, Entry>>()
+  private readonly plugins = new WeakMap<Entry, string>()
   private views = new WeakMap<object, View>()
 
   /** `buildView` gets the entries sorted by name, so that nothing depends on the order in which plugins load. */
@@ -27,6 +28,7 @@ export class ScopedRegistry<Entry extends { readonly name: string }, View> {
       throw new ReinsError('DUPLICATE_NAME', `a ${this.noun} named "${entry.name}" is already registered`)
     }
     this.layers.set(owner, layer)
+    this.plugins.set(entry, ctx.fiber.name)
     return ctx.effect(() => {
       layer.set(entry.name, entry)
       this.invalidate(owner)
@@ -46,6 +48,11 @@ export class ScopedRegistry<Entry extends { readonly name: string }, View> {
       this.views.set(owner, view)
     }
     return view
+  }
+
+  /** The name of the plugin that added an entry. */
+  pluginOf(entry: Entry): string | undefined {
+    return this.plugins.get(entry)
   }
 
   private invalidate(owner: object): void {

@@ -8,6 +8,11 @@ export function oneLine(text: string, width: number): string {
   return line.length <= width ? line : `${line.slice(0, width - 1).replace(/[\uD800-\uDBFF]$/, '')}…`
 }
 
+/** With a comma between thousands. `toLocaleString` takes milliseconds to start. */
+export function figure(amount: number): string {
+  return String(Math.round(amount)).replaceAll(/\B(?=(\d{3})+$)/g, ',')
+}
+
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`
 }

@@ -7,6 +7,11 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
+/** The fields that have a value, for laying one set of settings over another. */
+export function stated<Fields extends object>(fields: Fields): Partial<Fields> {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<Fields>
+}
+
 const deeplyFrozen = new WeakSet<object>()
 
 /** Freezes in place. A value that came through here before, such as a message inside an event, is not walked again. */

@@ -13,6 +13,8 @@ export interface Usage {
   readonly reasoningTokens?: number
 }
 
+export const promptSize = ({ inputTokens, cacheReadTokens = 0 }: Usage): number => inputTokens + cacheReadTokens
+
 export interface Failure {
   readonly message: string
   readonly code: string

@@ -1,5 +1,5 @@
 import type { Awaitable } from '../kernel/values.ts'
-import type { Chunk } from './chunk.ts'
+import type { Chunk, Usage } from './chunk.ts'
 import type { Message } from './message.ts'
 
 /** Which model to call, and how. */
@@ -49,12 +49,14 @@ export interface BodyFingerprint {
 
 /** Speaks to one kind of model server. */
 export interface LlmAdapter {
-  /** Streams one reply. To fail, throw an error, with `code` and `status` if they are known. */
+  /** Streams one reply. To fail, throw an error, with whichever fields of a `Failure` are known. */
   stream(request: ModelRequest): AsyncIterable<Chunk>
   /** Describes the model before each request, or throws if this call can't work. */
   describe?(config: CallConfig): Awaitable<ModelInfo>
+  /** The price in US dollars of a request that has just ended, if it is known. */
+  costOf?(config: CallConfig, usage: Usage): number | undefined
   /** @internal Describes the body that `stream` will send for this request, for the log. */
-  fingerprint?(request: ModelRequest): BodyFingerprint
+  fingerprint?(request: ModelRequest): BodyFingerprint | undefined
   /** The adapter's keys, which reins keeps out of tool processes and tool results. */
   readonly secrets?: readonly string[]
 }

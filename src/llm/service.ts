@@ -3,7 +3,7 @@ import { codeOf, messageOf, ReinsError } from '../kernel/errors.ts'
 import { eventsOf } from '../kernel/scope.ts'
 import { ScopedRegistry } from '../kernel/scoped-registry.ts'
 import { isRecord, type Undo } from '../kernel/values.ts'
-import type { Chunk } from './chunk.ts'
+import type { Chunk, Usage } from './chunk.ts'
 import type { BodyFingerprint, CallConfig, CallDefaults, LlmAdapter, ModelInfo, ModelRequest } from './request.ts'
 
 declare module '@deepseek-ai/cordis' {
@@ -28,6 +28,7 @@ interface Provider {
 }
 
 const DEFAULTABLE = ['reasoningEffort', 'maxTokens'] as const
+const FAILURE_DETAILS = ['status', 'retryAfterMs', 'contextWindow'] as const
 
 /** `ctx.llm`: routes requests to the adapter of their provider. */
 export class LlmService extends Service {
@@ -72,6 +73,11 @@ export class LlmService extends Service {
     return this.adapterFor(request.provider).fingerprint?.(request)
   }
 
+  /** In US dollars; undefined if the price is unknown. Ask only after `prepareCall`, which looks prices up. */
+  costOf(config: CallConfig, usage: Usage): number | undefined {
+    return this.adapterFor(config.provider).costOf?.(config, usage)
+  }
+
   /** The keys of all adapters, in whatever scope. */
   secrets(): string[] {
     return [...this.adapters].flatMap(({ adapter }) => adapter.secrets ?? [])
@@ -91,8 +97,9 @@ async function* streamWithoutThrowing(adapter: LlmAdapter, request: ModelRequest
   try {
     yield* adapter.stream(request)
   } catch (error) {
-    const status = isRecord(error) && typeof error.status === 'number' ? { status: error.status } : {}
-    const failure = { message: messageOf(error), code: codeOf(error), ...status }
+    const details = FAILURE_DETAILS.map((key) => [key, isRecord(error) && error[key]] as const)
+    const known = Object.fromEntries(details.filter(([, value]) => typeof value === 'number'))
+    const failure = { message: messageOf(error), code: codeOf(error), ...known }
     yield { type: 'finish', reason: { kind: request.signal.aborted ? 'aborted' : 'error', failure } }
   }
 }

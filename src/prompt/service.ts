@@ -1,5 +1,6 @@
 import { type Context, Service } from '@deepseek-ai/cordis'
 import type { Agent } from '../agent/agent.ts'
+import { carrying } from '../agent/decisions.ts'
 import { ScopedRegistry } from '../kernel/scoped-registry.ts'
 import type { Undo } from '../kernel/values.ts'
 import { type Message, textOf, userMessage } from '../llm/message.ts'
@@ -51,6 +52,10 @@ export class PromptService extends Service {
 
   constructor(ctx: Context) {
     super(ctx, 'systemPrompt')
+    // The step at hand has had its context already, so it must not be left without.
+    ctx.on('agent/pre-compact', async ({ agent }, next) =>
+      carrying(await next(), agent.session.latestMessageFrom(CONTEXT_PLUGIN)),
+    )
   }
 
   /** Adds to the system prompt. Keep its text the same for a whole session: a change loses the provider's cache. */
@@ -61,6 +66,14 @@ export class PromptService extends Service {
   /** Adds something that changes during a session. It reaches the model as a message, each time that it changes. */
   context(part: PromptPart): Undo {
     return this.contexts.add(this.ctx, part)
+  }
+
+  /** @internal The sections of an agent's system prompt, with the plugin that added each. */
+  sectionsOf(agent: Agent): { name: string; plugin: string | undefined; text: string }[] {
+    const { sections } = this
+    return sections
+      .view(agent.ctx)
+      .map((part) => ({ name: part.name, plugin: sections.pluginOf(part), text: render([part], agent) }))
   }
 
   /** For drivers: reads every part that applies to `agent`. */

@@ -1,38 +1,118 @@
 import { ReinsError } from '../kernel/errors.ts'
 import { redact } from '../kernel/secrets.ts'
-import type { Chunk } from '../llm/chunk.ts'
-import type { ModelRequest } from '../llm/request.ts'
-import type { Endpoint } from './endpoint.ts'
+import { stated } from '../kernel/values.ts'
+import type { Chunk, Usage } from '../llm/chunk.ts'
+import type { BodyFingerprint, CallConfig, LlmAdapter, ModelInfo, ModelRequest } from '../llm/request.ts'
+import { type Endpoint, toEndpoint } from './endpoint.ts'
 import { ProviderError } from './errors.ts'
-import { formatFor, openWire, type WireName } from './formats.ts'
-import { postForEvents } from './transport.ts'
+import { formatFor, openWire } from './formats.ts'
+import { type ModelFacts, type Preset, presetNamed } from './presets.ts'
+import { tariffOf } from './prices.ts'
+import type { ProviderSettings } from './settings.ts'
+import { postForChunks } from './transport.ts'
 import type { Wire } from './wire.ts'
 
-export function wires(name: WireName): (model: string, takesImages: boolean) => Wire {
-  const open = new Map<string, Wire>()
-  return (model, takesImages) => {
-    const format = formatFor(name, model, takesImages)
-    const wire = open.get(format) ?? openWire(format)
-    if (!wire) throw new ReinsError('UNKNOWN_FORMAT', `unknown format ${format}`)
-    open.set(format, wire)
-    return wire
-  }
+/** A local model can be silent for minutes while it reads a long prompt. */
+export const STALL_SECONDS = 600
+
+interface Model extends ModelFacts {
+  readonly wire: Wire
 }
 
-export async function* streamReply(endpoint: Endpoint, wire: Wire, request: ModelRequest): AsyncIterable<Chunk> {
-  const { baseUrl, apiKey } = endpoint
-  const url = new URL(baseUrl + wire.path)
-  const decoder = wire.createDecoder()
-  try {
-    const post = { url, headers: wire.headers(apiKey, request), body: wire.encode(request), signal: request.signal }
-    for await (const events of postForEvents(post)) {
-      yield* decoder.push(events)
-      if (decoder.isDone) break
+export function keyVariableOf(name: string, settings: ProviderSettings): string | undefined {
+  return settings.keyVariable ?? presetNamed(name)?.keyVariable
+}
+
+/** One provider: its preset, if it has one, under the person's settings. */
+export class ProviderAdapter implements LlmAdapter {
+  readonly secrets: readonly string[]
+  private readonly name: string
+  private readonly preset: Preset
+  private readonly settings: ProviderSettings
+  private readonly apiKey: string
+  private readonly stallSeconds: number
+  private readonly models = new Map<string, Model>()
+  private checked: Endpoint | undefined
+
+  constructor(name: string, settings: ProviderSettings, apiKey = '', stallSeconds = STALL_SECONDS) {
+    this.name = name
+    this.preset = presetNamed(name) ?? { wire: 'chat' }
+    this.settings = settings
+    // Keys come from files and clipboards, so they often have a line ending attached.
+    this.apiKey = apiKey.trim()
+    this.secrets = this.apiKey ? [this.apiKey] : []
+    this.stallSeconds = stallSeconds
+  }
+
+  async describe({ model }: CallConfig): Promise<ModelInfo> {
+    const known = this.models.get(model)
+    const { wire, contextWindow, images, reasoningEffort, ...rest } =
+      known && !known.isProvisional ? known : await this.lookUp(model)
+    if (rest.doubt && !contextWindow) throw new ReinsError('UNLISTED_MODEL', rest.doubt)
+    // A format's own limit suits the largest models, and would leave a small one no room for a prompt.
+    const demanded = wire.defaults?.maxTokens
+    const maxTokens = rest.maxTokens ?? (demanded && Math.min(demanded, Math.ceil((contextWindow ?? Infinity) / 4)))
+    const defaults = { ...wire.defaults, ...stated({ reasoningEffort, maxTokens }) }
+    return { baseUrl: this.endpoint.baseUrl, contextWindow, images, defaults }
+  }
+
+  costOf({ model }: CallConfig, usage: Usage): number | undefined {
+    return this.models.get(model)?.tariff?.(usage)
+  }
+
+  fingerprint(request: ModelRequest): BodyFingerprint | undefined {
+    return this.models.get(request.model)?.wire.fingerprint(request)
+  }
+
+  async *stream(request: ModelRequest): AsyncIterable<Chunk> {
+    const { baseUrl, apiKey } = this.endpoint
+    const { wire } = this.models.get(request.model) ?? (await this.lookUp(request.model))
+    const post = {
+      url: new URL(baseUrl + wire.path),
+      headers: wire.headers(apiKey, request),
+      body: wire.encode(request),
+      signal: request.signal,
+      stallSeconds: this.stallSeconds,
     }
-    yield* decoder.end()
-  } catch (error) {
-    // Servers quote the key that they refuse, and failures are logged.
-    if (error instanceof ProviderError) error.message = redact(error.message, [apiKey])
-    throw error
+    try {
+      yield* postForChunks(post, wire.createDecoder())
+    } catch (error) {
+      if (!(error instanceof ProviderError)) throw error
+      // Servers quote the key that they refuse, and failures are logged.
+      error.message = redact(error.message, [apiKey])
+      if (error.code === 'AUTH') error.message = `${error.message.replace(/\.$/, '')}. ${this.keyAdvice}`
+      throw error
+    }
+  }
+
+  private get keyAdvice(): string {
+    const variable = keyVariableOf(this.name, this.settings)
+    return variable ? `Check ${variable}.` : `No key was sent: give the provider "${this.name}" a keyVariable.`
+  }
+
+  private get endpoint(): Endpoint {
+    if (this.checked) return this.checked
+    const { name, preset, settings, apiKey } = this
+    const baseUrl = settings.baseUrl ?? preset.baseUrl
+    if (baseUrl === undefined) throw new ReinsError('MISSING_BASE_URL', `a ${name} model needs a base URL`)
+    const needsKey = settings.keyVariable !== undefined || (preset.needsKey && baseUrl === preset.baseUrl)
+    if (needsKey && !apiKey) throw new ReinsError('MISSING_KEY', `${keyVariableOf(name, settings)} is not set`)
+    return (this.checked = toEndpoint(baseUrl, apiKey))
+  }
+
+  private async lookUp(id: string): Promise<Model> {
+    const { preset, settings } = this
+    const given = { ...stated(settings), ...stated(settings.models?.[id] ?? {}) }
+    const { contextWindow, images, maxTokens, price } = given
+    const facts = {
+      ...(await preset.lookUp?.(id, this.endpoint)),
+      ...stated({ contextWindow, images, maxTokens, tariff: price && tariffOf(price) }),
+    }
+    const format = formatFor(settings.wire ?? preset.wire, id, facts.images ?? false)
+    const wire = openWire(format)
+    if (!wire) throw new Error(`there is no request format "${format}"`)
+    const model = { ...facts, wire }
+    this.models.set(id, model)
+    return model
   }
 }

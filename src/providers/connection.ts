@@ -1,46 +1,63 @@
 import type { ClientRequest, IncomingMessage } from 'node:http'
-import { codeOf } from '../kernel/errors.ts'
+import { codeOf, messageOf } from '../kernel/errors.ts'
 import { ProviderError } from './errors.ts'
+import { type Proxy, proxyFor } from './proxy.ts'
 
-export interface Post {
+export interface Exchange {
   readonly url: URL
   readonly headers: Readonly<Record<string, string>>
-  /** In parts, so that a cached history goes to the socket without being copied. */
-  readonly body: readonly Buffer[]
+  /** JSON, in parts, so that a cached history goes to the socket without being copied. Without it, this is a GET. */
+  readonly body?: readonly Buffer[]
   readonly signal: AbortSignal
+  /** How long it may go without `progress()`. */
+  readonly stallSeconds: number
 }
 
-const CONNECT_LIMIT_MS = 10_000
-/** A local model can be silent for minutes while it reads a long prompt. */
-const SILENCE_LIMIT_MS = 600_000
+const CONNECT_SECONDS = 10
 const LINGER_MS = 1000
 
 /** One HTTP exchange, with its time limits and its cancellation. It fails with a `ProviderError`, or the cancel cause. */
 export class Connection {
-  private readonly post: Post
+  private readonly exchange: Exchange
+  private readonly stallTimer: NodeJS.Timeout
+  private proxy: Proxy | undefined
   private outgoing: ClientRequest | undefined
   private response: IncomingMessage | undefined
   private timedOut: ProviderError | undefined
+  private stopWaiting: ((reason: Error) => void) | undefined
   /** Not the `signal` option of node:http, which throws from a socket that it has already put back in the pool. */
-  private readonly hangUp = (): void => void (this.response ?? this.outgoing)?.destroy()
+  private readonly hangUp = (): void => {
+    ;(this.response ?? this.outgoing)?.destroy()
+    // A request that still waits for a proxy's tunnel reports nothing when it is destroyed.
+    this.stopWaiting?.(new Error('hung up'))
+  }
 
-  constructor(post: Post) {
-    this.post = post
-    post.signal.addEventListener('abort', this.hangUp)
+  constructor(exchange: Exchange) {
+    const { url, signal, stallSeconds } = exchange
+    this.exchange = exchange
+    signal.addEventListener('abort', this.hangUp)
+    const stall = (): void =>
+      this.giveUp(new ProviderError('TIMEOUT', `${url.host} made no progress for ${stallSeconds} s`))
+    this.stallTimer = setTimeout(stall, stallSeconds * 1000)
+  }
+
+  /** Starts the limit on a stall afresh. Bytes alone don't, since a stuck server may send keep-alives for ever. */
+  progress(): void {
+    this.stallTimer.refresh()
   }
 
   async send(): Promise<IncomingMessage> {
-    const { url, signal } = this.post
+    const { url, signal } = this.exchange
+    this.proxy = await proxyFor(url)
     for (;;) {
       signal.throwIfAborted()
       try {
-        return await this.exchange()
+        return await this.request()
       } catch (error) {
         this.throwIfHungUp()
         const code = codeOf(error)
-        if (code !== 'ECONNRESET' && code !== 'EPIPE') {
-          throw new ProviderError('UNREACHABLE', `cannot reach ${url.origin} (${code})`)
-        }
+        if (code !== 'ECONNRESET' && code !== 'EPIPE')
+          throw this.unreachable(code === 'UNKNOWN' ? messageOf(error) : code)
         // A server may close an idle connection just as it is used again, so a new connection gets a try.
         if (this.outgoing?.reusedSocket) continue
         throw new ProviderError('CONNECTION_LOST', `${url.host} closed the connection without a reply`)
@@ -54,43 +71,62 @@ export class Connection {
       yield* response.setEncoding('utf8').iterator({ destroyOnReturn: false }) as AsyncIterable<string>
     } catch {
       this.throwIfHungUp()
-      throw new ProviderError('CONNECTION_LOST', `the connection to ${this.post.url.host} broke during the reply`)
+      throw new ProviderError('CONNECTION_LOST', `the connection to ${this.exchange.url.host} broke during the reply`)
     }
   }
 
   /** Reading to the end lets the socket serve the next request; a server that never ends is not waited for. */
   release(): void {
-    this.post.signal.removeEventListener('abort', this.hangUp)
+    clearTimeout(this.stallTimer)
+    this.exchange.signal.removeEventListener('abort', this.hangUp)
     this.response?.on('error', () => {}).resume()
     if (this.response?.complete === false) setTimeout(this.hangUp, LINGER_MS).unref()
   }
 
+  private unreachable(cause: string): ProviderError {
+    const route = this.proxy ? ` through the proxy ${this.proxy.host}` : ''
+    return new ProviderError('UNREACHABLE', `cannot reach ${this.exchange.url.origin}${route} (${cause})`)
+  }
+
+  private giveUp(error: ProviderError): void {
+    this.timedOut = error
+    this.hangUp()
+  }
+
   private throwIfHungUp(): void {
-    this.post.signal.throwIfAborted()
+    this.exchange.signal.throwIfAborted()
     if (this.timedOut) throw this.timedOut
   }
 
-  private exchange(): Promise<IncomingMessage> {
-    const { url, body } = this.post
+  private request(): Promise<IncomingMessage> {
+    const { url, body } = this.exchange
     // Loading TLS takes several milliseconds that a local server need not cost.
     const { request } =
       url.protocol === 'https:' ? process.getBuiltinModule('node:https') : process.getBuiltinModule('node:http')
-    const length = body.reduce((sum, part) => sum + part.length, 0)
-    const headers = { ...this.post.headers, 'content-type': 'application/json', 'content-length': length }
-    const outgoing = (this.outgoing = request(url, { method: 'POST', headers }))
+    const length = body?.reduce((sum, part) => sum + part.length, 0)
+    const headers = {
+      ...this.exchange.headers,
+      ...(body && { 'content-type': 'application/json', 'content-length': length }),
+    }
+    const outgoing = (this.outgoing = request(url, {
+      method: body ? 'POST' : 'GET',
+      headers,
+      ...this.proxy?.options,
+    }))
 
-    // Until it connects, a socket keeps this limit; then the request's own takes over.
-    outgoing.on('socket', (socket) => socket.connecting && socket.setTimeout(CONNECT_LIMIT_MS))
-    outgoing.setTimeout(SILENCE_LIMIT_MS, () => {
-      this.timedOut = outgoing.socket?.connecting
-        ? new ProviderError('UNREACHABLE', `cannot reach ${url.origin} (no connection in ${CONNECT_LIMIT_MS / 1000} s)`)
-        : new ProviderError('TIMEOUT', `${url.host} sent nothing for ${SILENCE_LIMIT_MS / 60_000} minutes`)
-      this.hangUp()
-    })
-    return new Promise((resolve, reject) => {
+    const tooSlow = (): void => this.giveUp(this.unreachable(`no connection in ${CONNECT_SECONDS} s`))
+    const connectTimer = setTimeout(tooSlow, CONNECT_SECONDS * 1000)
+    const connected = (): void => clearTimeout(connectTimer)
+    outgoing.on('socket', (socket) => (socket.connecting ? socket.once('connect', connected) : connected()))
+    return new Promise<IncomingMessage>((resolve, reject) => {
+      this.stopWaiting = reject
+      // Otherwise a proxy's refusal would pass for the server's, and a 403 for a bad key.
+      outgoing.on('proxyConnect', ({ statusCode = 200 }: { statusCode?: number }) => {
+        if (statusCode !== 200) this.giveUp(this.unreachable(`the proxy answered ${statusCode}`))
+      })
       outgoing.on('error', reject).on('response', (response) => resolve((this.response = response)))
-      for (const part of body) outgoing.write(part)
+      for (const part of body ?? []) outgoing.write(part)
       outgoing.end()
-    })
+    }).finally(connected)
   }
 }

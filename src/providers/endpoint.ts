@@ -1,27 +1,10 @@
 import { ReinsError } from '../kernel/errors.ts'
 
-/** The settings that every provider plugin takes. */
-export interface ProviderConfig {
-  /** The address before `/chat/completions`. */
-  readonly baseUrl?: string
-  /** By default, the provider's environment variable. */
-  readonly apiKey?: string
-  /** In tokens. */
-  readonly contextWindow?: number
-  /** Whether the models take images. Any that don't are sent a note in an image's place. */
-  readonly images?: boolean
-}
-
 export interface Endpoint {
   /** Without a trailing slash. */
   readonly baseUrl: string
   /** Empty if there is none. */
   readonly apiKey: string
-}
-
-/** Keys come from files and clipboards, so they often have a line ending attached. */
-export function readKey({ apiKey }: ProviderConfig, variable: string): string {
-  return (apiKey ?? process.env[variable] ?? '').trim()
 }
 
 export function toEndpoint(address: string, apiKey: string): Endpoint {
@@ -36,5 +19,5 @@ export function toEndpoint(address: string, apiKey: string): Endpoint {
     throw new ReinsError('BAD_BASE_URL', 'the base URL is logged, so it must not hold a user name, password or query')
   }
   if (/[^!-~]/.test(apiKey)) throw new ReinsError('AUTH', 'the API key holds a space or a character that no key has')
-  return { baseUrl: url.origin + url.pathname.replace(/(\/chat\/completions)?\/*$/, ''), apiKey }
+  return { baseUrl: url.origin + url.pathname.replace(/(\/chat\/completions|\/messages|\/responses)?\/*$/, ''), apiKey }
 }

@@ -1,31 +1,56 @@
 import { createParser } from 'eventsource-parser'
 import { oneLine } from '../kernel/text.ts'
-import { Connection, type Post } from './connection.ts'
+import { tryParseJson } from '../kernel/values.ts'
+import type { Chunk } from '../llm/chunk.ts'
+import { Connection, type Exchange } from './connection.ts'
 import { ProviderError, refusalError } from './errors.ts'
+import type { Decoder } from './wire.ts'
 
 const MAX_EVENT_MIB = 32
 const MAX_EXPLANATION_LENGTH = 64 * 1024
+const MAX_JSON_LENGTH = 4 * 2 ** 20
 
-/** Posts JSON and yields the data of the server-sent events in reply: one array for each network read. */
-export async function* postForEvents(post: Post): AsyncGenerator<string[]> {
+/** Posts JSON, and decodes the server-sent events in reply. */
+export async function* postForChunks(post: Exchange, decoder: Decoder): AsyncGenerator<Chunk> {
   const connection = new Connection({ ...post, headers: { ...post.headers, accept: 'text/event-stream' } })
   try {
-    const response = await connection.send()
-    const { statusCode = 0, headers } = response
-    const body = connection.read(response)
-    if (statusCode !== 200) throw refusalError(post.url, statusCode, await startOf(body), headers.location)
-    yield* eventsIn(body, post.url)
+    for await (const events of eventsIn(await bodyOf(connection, post.url), post.url)) {
+      const chunks = decoder.push(events)
+      if (chunks.length > 0) connection.progress()
+      yield* chunks
+      if (decoder.isDone) break
+    }
+    yield* decoder.end()
   } finally {
     connection.release()
   }
 }
 
-async function startOf(body: AsyncIterable<string>): Promise<string> {
+/** Undefined if the answer is not JSON. */
+export async function askForJson(exchange: Exchange): Promise<unknown> {
+  const connection = new Connection(exchange)
+  try {
+    return tryParseJson(await startOf(await bodyOf(connection, exchange.url), MAX_JSON_LENGTH))
+  } finally {
+    connection.release()
+  }
+}
+
+async function bodyOf(connection: Connection, url: URL): Promise<AsyncIterable<string>> {
+  const response = await connection.send()
+  const { statusCode = 0, headers } = response
+  const body = connection.read(response)
+  if (statusCode !== 200) throw refusalError(url, statusCode, await startOf(body, MAX_EXPLANATION_LENGTH), headers)
+  return body
+}
+
+async function startOf(body: AsyncIterable<string>, length: number): Promise<string> {
   let start = ''
-  for await (const text of body) if ((start += text).length > MAX_EXPLANATION_LENGTH) break
+  for await (const text of body) if ((start += text).length > length) break
   return start
 }
 
+/** The data of the events: one array for each network read. */
 async function* eventsIn(body: AsyncIterable<string>, { host }: URL): AsyncGenerator<string[]> {
   const events: string[] = []
   let eventCount = 0

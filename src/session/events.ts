@@ -63,7 +63,7 @@ export interface SessionEvents {
   /** A removal without `outcome` is a claim. */
   'agent/inbox/spliced': Splice & { readonly target: InboxTarget; readonly outcome?: 'canceled' }
   /** Replaces a range of `deriveMessages()`, as compaction does. The events behind that range stay in the log. */
-  'history/spliced': Splice
+  'history/spliced': Splice & { readonly plugin?: string }
   /** Something that a plugin wants the person to know, such as why it stops the turn. The model doesn't see it. */
   'plugin/notice': { readonly plugin: string; readonly text: string; readonly stopsTurn?: true }
   /** A rewind took back `turn` and all after it or, with no `turn`, the rewind before. `history/spliced` follows. */

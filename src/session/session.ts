@@ -64,6 +64,11 @@ export class Session {
   }
 
   /** @internal */
+  get lastRewrite(): SessionState['marks']['lastRewrite'] {
+    return this.state.marks.lastRewrite
+  }
+
+  /** @internal */
   queue(target: InboxTarget): Queue {
     return this.state.queues[target]
   }

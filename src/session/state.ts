@@ -12,6 +12,8 @@ interface Marks {
   isUnfinished: boolean
   requestHeader?: RequestHeader
   requestContext?: RequestContext
+  /** The last time that history was changed and not added to. */
+  lastRewrite?: { readonly seq: number; readonly plugin?: string }
   /** By type, the data of the last event that the fold has no other use for. */
   latest: Record<string, unknown>
 }
@@ -90,6 +92,7 @@ export class SessionState {
         break
       case 'history/spliced':
         this.history.splice(event.data)
+        marks.lastRewrite = { seq: event.seq, plugin: event.data.plugin }
         // The last checkpoint, or the log before it, may now be far larger than what is left.
         this.hasShrunk = event.seq >= MIN_EVENTS_TO_SAVE
         break

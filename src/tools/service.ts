@@ -72,6 +72,12 @@ export class ToolService extends Service {
     return this.registry.view(this.ctx).schemas
   }
 
+  /** @internal The name of the plugin that registered a tool. */
+  pluginOf(name: string): string | undefined {
+    const tool = this.registry.view(this.ctx).byName.get(name)
+    return tool && this.registry.pluginOf(tool)
+  }
+
   /** For drivers: takes one call through every `tools/*` extension point, and logs it and its result. */
   async execute(call: ToolCallBlock, site: CallSite): Promise<ToolResult> {
     const run = this.prepare(call, site)

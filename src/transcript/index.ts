@@ -1,6 +1,9 @@
+import { figure } from '../kernel/text.ts'
 import { isRecord, tryParseJson } from '../kernel/values.ts'
 import { textOf, toolCallsOf, toolResultOf } from '../llm/message.ts'
+import type { Spend } from '../llm/spend.ts'
 import type { SessionEvent, StepPosition, TurnEndReason } from '../session/events.ts'
+import { describeMiss } from './miss.ts'
 
 /** One thing that a person sees. Its strings are raw: each front end makes them safe for its own medium. */
 export type Entry =
@@ -32,9 +35,26 @@ export type Entry =
     }
   | { readonly kind: 'todo'; readonly lines: readonly string[] }
   | { readonly kind: 'notice'; readonly text: string; readonly stopsTurn?: boolean }
+  | {
+      readonly kind: 'retry'
+      readonly cause: string
+      readonly failures: number
+      readonly waitMs: number
+      readonly at: number
+    }
+  | { readonly kind: 'aside'; readonly plugin: string; readonly number: number }
+  | {
+      readonly kind: 'spent'
+      readonly request: Spend
+      readonly ofTurn: Spend
+      readonly ofSession: Spend
+      readonly miss?: string
+    }
   | { readonly kind: 'ending'; readonly reason: TurnEndReason; readonly summary: string }
 
 const TODO_MARKS = { pending: '[ ]', in_progress: '[>]', completed: '[x]' }
+
+const TRIGGERS = { pressure: 'to make room', overflow: 'after the server refused its size', manual: 'by hand' }
 
 const ENDINGS = {
   completed: 'it ran to its end',
@@ -135,6 +155,23 @@ export function entryOf(event: SessionEvent): Entry | undefined {
     }
     case 'plugin/notice':
       return { kind: 'notice', text: event.data.text, stopsTurn: event.data.stopsTurn }
+    case 'request/retry': {
+      const { failure, failures, waitMs } = event.data
+      return { kind: 'retry', cause: failure.message.replace(/\.$/, ''), failures, waitMs, at: event.time + waitMs }
+    }
+    case 'aside/request':
+      return { kind: 'aside', plugin: event.data.plugin, number: event.data.number }
+    case 'usage/spent': {
+      const { request, ofTurn, ofSession, miss } = event.data
+      return { kind: 'spent', request, ofTurn, ofSession, miss: miss && describeMiss(miss) }
+    }
+    case 'history/compacted': {
+      const { trigger, before, after } = event.data
+      return {
+        kind: 'notice',
+        text: `history was compacted ${TRIGGERS[trigger]}, from about ${figure(before)} tokens to ${figure(after)}`,
+      }
+    }
     case 'session/rewound': {
       const { turn } = event.data
       return {

@@ -191,15 +191,13 @@ describe('a mistake', () => {
   })
 
   test.each([
-    [401, 'bad key', 2, 'Check DEEPSEEK_API_KEY'],
+    [401, 'bad key', 2, 'Check REINS_API_KEY'],
     [404, 'The model `test` does not exist', 2, 'an ID that this server offers'],
     [503, 'busy\nsorry', 1, 'busy sorry. Try again with --continue'],
   ])('that the server answers with %i gets advice', async (status, message, exitCode, advice) => {
-    const { code, stderr } = await workspace().reins([
-      'run',
-      ...(await serve([{ error: { status, message } }])).flags,
-      'go',
-    ])
+    const { reins, configure } = workspace()
+    configure('retry: false')
+    const { code, stderr } = await reins(['run', ...(await serve([{ error: { status, message } }])).flags, 'go'])
     expect([code, stderr.trim().split('\n').slice(1)]).toEqual([exitCode, [expect.stringContaining(advice)]])
   })
 

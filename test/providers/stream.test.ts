@@ -119,7 +119,7 @@ describe('a failure', () => {
       status(400, { error: { message: 'request exceeds the available context size' } }),
     ],
     ['RATE_LIMIT', 'no reason given', status(429, '')],
-    ['SERVER', '<h1>Bad Gateway</h1>', status(502, '<h1>Bad Gateway</h1>\n')],
+    ['SERVER', '502: Bad Gateway', status(502, '<h1>Bad Gateway</h1>\n')],
     ['BAD_RESPONSE', 'did not answer with an event stream: <html>', status(200, '<html>')],
     ['BAD_RESPONSE', 'no JSON object: {oops', sse('{oops')],
     ['SERVER', 'overloaded', half + sse({ error: { message: 'overloaded' } })],
@@ -140,7 +140,7 @@ describe('a failure', () => {
       response.writeHead(401).end(`bad ${request.headers.authorization}`),
     )
     const { finish } = await (await connect({ baseUrl, apiKey: 'sk-0123456789\r\n' }))()
-    expect(finish.failure.message).toMatch(/bad Bearer \[redacted\]$/)
+    expect(finish.failure.message).toMatch(/bad Bearer \[redacted\]\. Check REINS_API_KEY\.$/)
   })
 })
 

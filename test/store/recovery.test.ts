@@ -1,9 +1,9 @@
-import { readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { verifyLog } from '../../src/archive/verify.ts'
 import { richLog } from '../support/logs.ts'
 import { textOf } from '../support/runtime.ts'
-import { parseLines } from '../support/system.ts'
+import { parseLines, scratch } from '../support/system.ts'
 
 const dataOf = (events, type) => events.filter((event) => event.type === type).map(({ data }) => data)
 
@@ -17,7 +17,8 @@ test(
   'a log that is cut at any byte opens, loses nothing that was whole, and is then sound',
   { timeout: 240_000 },
   async () => {
-    const { path, bytes, reopen } = await richLog()
+    // In memory where that can be had: syncing thousands of logs to a disk takes minutes.
+    const { path, bytes, reopen } = await richLog(scratch({}, existsSync('/dev/shm') ? '/dev/shm' : undefined))
     const codesSeen = new Set()
     for (let length = 0; length <= bytes.length; length++) {
       writeFileSync(path, bytes.subarray(0, length))

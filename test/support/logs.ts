@@ -14,8 +14,8 @@ export async function onDisk(home = scratch()) {
 }
 
 /** A small log with all that a turn can hold: reasoning, parallel calls, steering, a retry and queued input. */
-export async function richLog() {
-  const disk = await onDisk()
+export async function richLog(home?) {
+  const disk = await onDisk(home)
   const { ctx, layout } = disk
   const { baseUrl } = await serve([
     { reasoning: '想', text: 'Looking 🙂', calls: [call('t', { n: 1 }), call('t', { n: 2 })] },

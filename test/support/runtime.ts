@@ -26,13 +26,13 @@ export function gate() {
 /** `core` in memory with a scripted model and one agent. `events` collects the log and `reported` the logger. */
 export async function startAgent(
   script: any = () => ({ text: 'done' }),
-  { config = {}, plugins = [] as any[], cwd = '.' } = {},
+  { config = {}, plugins = [] as any[], cwd = '.', describe = undefined as any } = {},
 ) {
   const ctx = new Context()
   await ctx.plugin(core, config)
   for (const plugin of plugins) await ctx.plugin(plugin)
   const adapter = scriptedAdapter(script)
-  ctx.llm.registerAdapter(['mock'], adapter)
+  ctx.llm.registerAdapter(['mock'], { ...adapter, describe })
   const events: any[] = []
   const reported: any[] = []
   ctx.logger.exporter({ export: ({ args }) => void reported.push(args[0]) })

@@ -12,8 +12,8 @@ export const CLI = join(ROOT, 'dist/cli.js')
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 10 })
 
-export function scratch(files = {}) {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'reins-test-')))
+export function scratch(files = {}, parent = tmpdir()) {
+  const folder = realpathSync(mkdtempSync(join(parent, 'reins-test-')))
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
   for (const [name, content] of Object.entries<any>(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true })
@@ -58,6 +58,7 @@ export function workspace(files = {}) {
   const [cwd, home] = [scratch(files), scratch()]
   const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home, REINS_HOME: home }
   const logPaths = () => new Layout(home).logs()
+  const events = () => parseLines(readFileSync(logPaths()[0], 'utf8')).slice(1)
   return {
     cwd,
     home,
@@ -67,7 +68,9 @@ export function workspace(files = {}) {
     id: () => basename(logPaths()[0], '.jsonl'),
     read: (name) => readFileSync(join(cwd, name), 'utf8'),
     /** The events of the only session. */
-    events: () => parseLines(readFileSync(logPaths()[0], 'utf8')).slice(1),
+    events,
+    logged: (type) => events().flatMap((event) => (event.type === type ? [event.data] : [])),
+    configure: (text) => writeFileSync(join(home, 'config.yaml'), text),
     reins: (args, options: any = {}) =>
       startProcess(process.execPath, [CLI, ...args], { cwd, ...options, env: { ...env, ...options.env } }),
   }

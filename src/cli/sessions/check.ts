@@ -1,4 +1,4 @@
-import { rebuildRequest } from '../../archive/bodies.ts'
+import { rebuildAside, rebuildRequest, type RebuiltRequest } from '../../archive/bodies.ts'
 import { repairLog } from '../../archive/repair.ts'
 import { type Verdict, verifyLog } from '../../archive/verify.ts'
 import { ReinsError } from '../../kernel/errors.ts'
@@ -13,10 +13,15 @@ function printProblems(problems: Verdict['problems']): void {
   for (const { line, problem } of problems) print(printable(`line ${line}: ${problem}`))
 }
 
-export async function request(prefix: string, position: string): Promise<number> {
+function rebuild(path: string, position: string): Promise<RebuiltRequest> {
+  if (/^a[1-9]\d*$/.test(position)) return rebuildAside(path, Number(position.slice(1)))
   const [turn, step, attempt] = /^[1-9]\d*(\.[1-9]\d*){1,2}$/.test(position) ? position.split('.').map(Number) : []
   if (!turn || !step) throw new ReinsError('USAGE', `"${position}" is not of the form TURN.STEP, such as 1.2`)
-  const { body, isExact } = await rebuildRequest(layout.resolve(prefix), { turn, step, attempt })
+  return rebuildRequest(path, { turn, step, attempt })
+}
+
+export async function request(prefix: string, position: string): Promise<number> {
+  const { body, isExact } = await rebuild(layout.resolve(prefix), position)
   if (!isExact) say("The log has no hash of this request, so this is what the log leads to, in reins's own terms.")
   process.stdout.write(process.stdout.isTTY ? `${printable(body.toString())}\n` : body)
   return EXIT.done

@@ -94,7 +94,10 @@ export function addSessionCommands(program: Command): void {
     )
 
   about('request', 'print the exact body that a step sent to the model')
-    .argument('<turn.step>', 'such as 1.2; a third number picks an attempt other than the last')
+    .argument(
+      '<turn.step>',
+      'such as 1.2; a third number picks an attempt other than the last, and a1 is the first summary request',
+    )
     .action(
       lazily(
         () => import('./check.ts'),

@@ -1,4 +1,5 @@
 import { count, oneLine } from '../../kernel/text.ts'
+import { describeSpend, type Spend } from '../../llm/spend.ts'
 import type { Entry } from '../../transcript/index.ts'
 import { showDiff } from '../diff.ts'
 import { paint, printable } from '../terminal.ts'
@@ -11,6 +12,8 @@ const styled = (style: Parameters<typeof paint>[0], text: string): string =>
   `${paint(style, printable(text), process.stdout)}\n`
 const indent = (text: string, margin: string): string => text.replaceAll(/^/gm, margin)
 
+const totalOf = (spend: Spend): string => `${count(spend.requests, 'request')}: ${describeSpend(spend)}`
+
 function excerpt(text: string): string {
   const lines = text.split('\n')
   const rest = lines.length > RESULT_LINES ? [`… ${count(lines.length - RESULT_LINES, 'more line')}`] : []
@@ -21,6 +24,8 @@ function excerpt(text: string): string {
 export class Narrator {
   private hasStreamed = false
   private isMidLine = false
+  private ofTurn: Spend | undefined
+  private ofSession: Spend | undefined
 
   tell(entry: Entry): string {
     if (entry.kind === 'streaming') {
@@ -33,6 +38,10 @@ export class Narrator {
     return lines && this.endLine() + lines
   }
 
+  total(): string {
+    return this.ofSession?.promptTokens ? `\n${styled('bold', `In all, ${totalOf(this.ofSession)}`)}` : ''
+  }
+
   endLine(): string {
     const ending = this.isMidLine ? '\n' : ''
     this.isMidLine = false
@@ -42,6 +51,7 @@ export class Narrator {
   private linesFor(entry: Exclude<Entry, { kind: 'streaming' }>): string {
     switch (entry.kind) {
       case 'turn':
+        this.ofTurn = undefined
         return `\n${styled('bold', `Turn ${entry.turn}, ${formatTime(entry.time)}`)}`
       case 'step':
         this.hasStreamed = false
@@ -63,8 +73,23 @@ export class Narrator {
         return styled('dim', indent(entry.lines.join('\n'), '    '))
       case 'notice':
         return styled('bold', `Note: ${entry.text}`)
+      case 'retry':
+        this.hasStreamed = false
+        return styled('red', `Failed: ${entry.cause}. Tried again after ${Math.ceil(entry.waitMs / 1000)} s.`)
+      case 'aside':
+        return styled('dim', `[a${entry.number}] a request of ${entry.plugin}`)
+      case 'spent':
+        this.ofTurn = entry.ofTurn
+        this.ofSession = entry.ofSession
+        return (
+          (entry.request.promptTokens > 0 ? styled('dim', `  ${describeSpend(entry.request)}`) : '') +
+          (entry.miss ? styled('bold', `  Cache miss: ${entry.miss}.`) : '')
+        )
       case 'ending':
-        return entry.reason.kind === 'completed' ? '' : styled('red', `The turn ended: ${entry.summary}.`)
+        return (
+          (entry.reason.kind === 'completed' ? '' : styled('red', `The turn ended: ${entry.summary}.`)) +
+          (this.ofTurn && this.ofTurn.promptTokens > 0 ? styled('dim', `This turn, ${totalOf(this.ofTurn)}`) : '')
+        )
       default:
         return ''
     }

@@ -52,7 +52,7 @@ export async function show(prefix: string, { json, follow }: Flags & { follow?: 
     },
   }
   const exitCode = await present(path, view, follow)
-  process.stdout.write(narrator.endLine())
+  process.stdout.write(narrator.endLine() + narrator.total())
   const crashed = `Its process died here. Carry on with: reins run --resume ${idOf(path)}`
   if (isTurnOpen) print(`\n${isHeld(path) ? 'It is running. Watch it with --follow.' : crashed}`)
   const parked = parkedIn(queues['next-step'].list(), queues['next-turn'].list())

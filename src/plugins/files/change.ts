@@ -3,7 +3,7 @@ import { ReinsError } from '../../kernel/errors.ts'
 import { redact, REDACTED } from '../../kernel/secrets.ts'
 import type { ToolExecution } from '../../tools/tool.ts'
 import { statExistingFile } from './access.ts'
-import { type Codec, codecNamed, decodeAll } from './encoding.ts'
+import { type Codec, codecNamed, decodeAll } from '../../kernel/encoding.ts'
 import { assertSeen, sight, stampOf } from './known.ts'
 import { replaceFile } from './replace.ts'
 

@@ -4,7 +4,7 @@ import { accessToFile, resolvePath } from '../../tools/paths.ts'
 import { defineTool } from '../../tools/tool.ts'
 import { statFile } from './access.ts'
 import { commitChange, loadOriginal } from './change.ts'
-import { decodeAll, encodeExactly, UTF8 } from './encoding.ts'
+import { decodeAll, encodeExactly, UTF8 } from '../../kernel/encoding.ts'
 
 /** `read` hides a BOM and carriage returns, so the model can't be expected to write them back. */
 function inStyleOf(old: string, content: string): string {

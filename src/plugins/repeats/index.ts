@@ -1,4 +1,5 @@
 import type { Context } from '@deepseek-ai/cordis'
+import { stopTurn } from '../../agent/decisions.ts'
 import { textOf, toolResultOf, userMessage } from '../../llm/message.ts'
 import type { Session } from '../../session/session.ts'
 import { Rut } from './rut.ts'
@@ -24,19 +25,13 @@ export const repeats = {
       if (result) rut?.answered(result.toolCallId, textOf(result.content))
     })
 
-    ctx.on('agent/pre-step', async ({ agent: { session, inbox }, messages }, next) => {
-      const rut = ruts.get(session)
+    ctx.on('agent/pre-step', async (payload, next) => {
+      const { agent, messages } = payload
+      const rut = ruts.get(agent.session)
       // A word from the person may be just what gets the model out.
       if (!rut || rut.depth < WARN_AT_DEPTH || messages.some(({ source }) => source.kind === 'user')) return next()
-      if (rut.depth >= STOP_AT_DEPTH) {
-        for (const message of messages.toReversed()) inbox.prepend('next-step', message)
-        session.append('plugin/notice', {
-          plugin: PLUGIN,
-          text: 'the model went on repeating its calls after a reminder',
-          stopsTurn: true,
-        })
-        return { kind: 'reject' }
-      }
+      if (rut.depth >= STOP_AT_DEPTH)
+        return stopTurn(payload, PLUGIN, 'the model went on repeating its calls after a reminder')
       const decision = await next()
       if (rut.isWarned || decision.kind === 'reject') return decision
       rut.isWarned = true

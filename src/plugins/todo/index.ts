@@ -1,4 +1,7 @@
 import type { Context } from '@deepseek-ai/cordis'
+import { carrying } from '../../agent/decisions.ts'
+import { type Message, userMessage } from '../../llm/message.ts'
+import type { Session } from '../../session/session.ts'
 import { defineTool } from '../../tools/tool.ts'
 
 export interface TodoItem {
@@ -37,10 +40,18 @@ const todoTool = defineTool({
   },
 })
 
+function reminderOf(session: Session): Message | undefined {
+  const lines = session.latest('todo/list')?.items.map(({ text, status }) => `- (${status}) ${text}`) ?? []
+  return lines.length > 0
+    ? userMessage(`Your to-do list:\n${lines.join('\n')}`, { kind: 'plugin', plugin: 'todo' })
+    : undefined
+}
+
 export const todo = {
   name: 'todo',
   inject: ['tools'],
   apply(ctx: Context): void {
     ctx.tools.register(todoTool)
+    ctx.on('agent/pre-compact', async ({ agent }, next) => carrying(await next(), reminderOf(agent.session)))
   },
 }

@@ -1,6 +1,6 @@
 import chardet from 'chardet'
 import iconv from 'iconv-lite'
-import { ReinsError } from '../../kernel/errors.ts'
+import { ReinsError } from './errors.ts'
 import type { Codec } from './encoding.ts'
 
 const WINDOW_BYTES = 16 * 1024

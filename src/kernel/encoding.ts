@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { StringDecoder } from 'node:string_decoder'
-import { ReinsError } from '../../kernel/errors.ts'
+import { ReinsError } from './errors.ts'
 
 /** A text encoding. A BOM is a character like any other, so that it is written back. */
 export interface Codec {

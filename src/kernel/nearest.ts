@@ -1,0 +1,26 @@
+/** Edits that turn one word into the other, where a swap of neighbours is one. */
+function distance(a: string, b: string): number {
+  const rows = [Array.from({ length: b.length + 1 }, (_, index) => index)]
+  const at = (i: number, j: number): number => rows[i]?.[j] ?? Infinity
+  for (let i = 1; i <= a.length; i++) {
+    const row = [i]
+    rows.push(row)
+    for (let j = 1; j <= b.length; j++) {
+      const swapped = a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1] ? at(i - 2, j - 2) + 1 : Infinity
+      row.push(Math.min(at(i - 1, j) + 1, at(i, j - 1) + 1, at(i - 1, j - 1) + Number(a[i - 1] !== b[j - 1]), swapped))
+    }
+  }
+  return at(a.length, b.length)
+}
+
+const MAX_LENGTH = 64
+
+/** What to say after a word that is none of `known`: the one that was probably meant, or else all of them. */
+export function suggestion(word: string, known: readonly string[]): string {
+  const plain = (text: string): string => text.slice(0, MAX_LENGTH).toLowerCase().replaceAll(/[-_]/g, '')
+  const [best] = known
+    .map((candidate) => ({ candidate, edits: distance(plain(word), plain(candidate)) }))
+    .toSorted((a, b) => a.edits - b.edits)
+  if (best && best.edits <= Math.max(1, word.length / 3)) return `Did you mean "${best.candidate}"?`
+  return known.length > 0 ? `Use one of: ${known.join(', ')}.` : 'There are none here.'
+}

@@ -1,0 +1,1 @@
+export const EFFORTS = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']

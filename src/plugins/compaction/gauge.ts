@@ -1,0 +1,60 @@
+import { promptSize, type Usage } from '../../llm/chunk.ts'
+import { sharedLength } from '../../llm/lineage.ts'
+import type { Message } from '../../llm/message.ts'
+import type { RequestHeader } from '../../session/events.ts'
+import type { Session } from '../../session/session.ts'
+import { tokensOfBlocks, tokensOfHeader } from './tokens.ts'
+
+/** Code and logs take more tokens than prose, and a guess that is too low costs a request. */
+const CAUTION = 1.25
+/** A count further from the guess than this is of something else, such as a prompt that the server cut short. */
+const [LEAST_SCALE, GREATEST_SCALE] = [0.5, 4]
+
+/** How many tokens a session's next request has: the provider's count of the last one, plus a guess at what is new. */
+export class Gauge {
+  /** The provider's tokens to one of `tokensOf`. */
+  scale = 1
+  private readonly session: Session
+  private counted: readonly Message[] = []
+  /** The guess at the history, up to and with each message. */
+  private readonly sums: number[] = []
+  private header: { readonly of?: RequestHeader; readonly tokens: number } = { tokens: 0 }
+  private guessAtLastRequest = 0
+  private guessAtLastCount = 0
+
+  constructor(session: Session) {
+    this.session = session
+  }
+
+  /** The guess at the system prompt and the tools. */
+  get fixed(): number {
+    const header = this.session.requestHeader
+    if (header && header !== this.header.of) this.header = { of: header, tokens: tokensOfHeader(header) }
+    return this.header.tokens
+  }
+
+  get size(): number {
+    const guess = this.guess()
+    const counted = Math.min(guess, this.guessAtLastCount || guess)
+    return counted * this.scale + (guess - counted) * Math.max(this.scale, CAUTION)
+  }
+
+  noteRequest(): void {
+    this.guessAtLastRequest = this.guess() - this.fixed
+  }
+
+  /** Takes the provider's count of the last request. */
+  calibrate(usage: Usage): void {
+    this.guessAtLastCount = this.guessAtLastRequest + this.fixed
+    this.scale = Math.min(GREATEST_SCALE, Math.max(LEAST_SCALE, promptSize(usage) / this.guessAtLastCount || 1))
+  }
+
+  private guess(): number {
+    const { sums } = this
+    const history = this.session.deriveMessages()
+    sums.length = sharedLength(history, this.counted)
+    for (const { content } of history.slice(sums.length)) sums.push((sums.at(-1) ?? 0) + tokensOfBlocks(content))
+    this.counted = history
+    return this.fixed + (sums.at(-1) ?? 0)
+  }
+}

@@ -1,0 +1,41 @@
+import { type Block, type Message, textOf } from '../../llm/message.ts'
+import { clipText } from './clip.ts'
+import { tokensOfText } from './tokens.ts'
+
+/** More would keep a person waiting longer than a better summary is worth. */
+const MAX_PIECES = 8
+const TOKENS_OF_A_CALL_OR_RESULT = 400
+
+function lineOf(block: Block, { source }: Message): string {
+  switch (block.type) {
+    case 'text':
+      return `${{ user: 'User', model: 'Agent', plugin: 'Harness', tool: 'Tool' }[source.kind]}: ${block.text}`
+    case 'tool-call':
+      return `Agent calls ${block.name}: ${clipText(block.arguments, TOKENS_OF_A_CALL_OR_RESULT)}`
+    case 'tool-result':
+      return `Result: ${clipText(textOf(block.content), TOKENS_OF_A_CALL_OR_RESULT)}`
+    default:
+      return ''
+  }
+}
+
+/** Messages as plain text, in pieces of up to `limit` tokens. Of too many, the first and the last ones are kept. */
+export function piecesOf(messages: readonly Message[], limit: number): string[] {
+  const lines = messages.flatMap((message) => message.content.map((block) => lineOf(block, message))).filter(Boolean)
+  const pieces: string[][] = []
+  let left = 0
+  for (const line of lines.map((whole) => clipText(whole, limit))) {
+    const tokens = tokensOfText(line)
+    if (tokens > left) {
+      pieces.push([])
+      left = limit
+    }
+    pieces.at(-1)?.push(line)
+    left -= tokens
+  }
+  if (pieces.length > MAX_PIECES) {
+    pieces.splice(1, pieces.length - MAX_PIECES)
+    pieces[1]?.unshift('[A long stretch of the work is left out here.]')
+  }
+  return pieces.map((piece) => piece.join('\n\n'))
+}

@@ -1,0 +1,43 @@
+import type { Context } from '@deepseek-ai/cordis'
+import { stopTurn } from '../../agent/decisions.ts'
+import { ReinsError } from '../../kernel/errors.ts'
+import { dollars } from '../../llm/spend.ts'
+import { modelName } from '../../providers/selection.ts'
+
+const PLUGIN = 'max-cost'
+
+/** Stops every agent once their requests together have cost `limit` US dollars. It needs the plugin `cost`. */
+export const maxCost = {
+  name: PLUGIN,
+  apply(ctx: Context, { limit }: { readonly limit: number }): void {
+    let spent = 0
+    let isCountLost = false
+    let wasInterrupted = false
+    ctx.on('session/event', (_session, event) => {
+      // A reply that is cancelled ends before its tokens are counted, which is no fault of the server's.
+      if (event.type === 'assistant/message') wasInterrupted = event.data.interrupted === true
+      if (event.type !== 'usage/spent') return
+      spent += event.data.request.cost
+      isCountLost ||= event.data.request.unpriced > 0 && !wasInterrupted
+    })
+
+    ctx.on('agent/pre-step', (payload, next) => {
+      if (isCountLost)
+        return stopTurn(payload, PLUGIN, 'the server counts no tokens, so the limit on cost cannot be kept')
+      if (spent >= limit)
+        return stopTurn(payload, PLUGIN, `${dollars(spent)} is spent, and the limit is ${dollars(limit)}`)
+      return next()
+    })
+
+    ctx.on('agent/request', async ({ agent }, next) => {
+      const { llm } = agent.ctx
+      const config = await next()
+      await llm.prepareCall(config)
+      if (llm.costOf(config, { inputTokens: 0, outputTokens: 0 }) !== undefined) return config
+      throw new ReinsError(
+        'UNKNOWN_PRICE',
+        `the price of ${modelName(config)} is unknown, so the limit on cost cannot be kept`,
+      )
+    })
+  },
+}

@@ -1,0 +1,57 @@
+// A local server's context is whatever it was started with, so only the server can tell.
+import { isRecord } from '../kernel/values.ts'
+import type { Endpoint } from './endpoint.ts'
+import { askForJson } from './transport.ts'
+
+export interface Probed {
+  readonly contextWindow?: number
+  readonly images?: boolean
+}
+
+const ANSWER_SECONDS = 10
+const LOAD_SECONDS = 300
+
+type Fields = Record<string, unknown>
+const fieldsOf = (value: unknown): Fields => (isRecord(value) ? value : {})
+const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.filter(isRecord) : [])
+const sizeOf = (value: unknown): number | undefined => (typeof value === 'number' && value > 0 ? value : undefined)
+
+/** `path` starts at the server's root, above `/v1`. */
+async function ask({ baseUrl, apiKey }: Endpoint, path: string, body?: object): Promise<Fields> {
+  const answer = await askForJson({
+    url: new URL(baseUrl.replace(/\/v1$/, '') + path),
+    headers: apiKey ? { authorization: `Bearer ${apiKey}` } : {},
+    body: body && [Buffer.from(JSON.stringify(body))],
+    signal: new AbortController().signal,
+    stallSeconds: body ? LOAD_SECONDS : ANSWER_SECONDS,
+  })
+  return fieldsOf(answer)
+}
+
+export async function probeLlamaCpp(model: string, endpoint: Endpoint): Promise<Probed> {
+  const props = await ask(endpoint, `/props?model=${encodeURIComponent(model)}`)
+  return {
+    contextWindow: sizeOf(fieldsOf(props.default_generation_settings).n_ctx),
+    images: fieldsOf(props.modalities).vision === true,
+  }
+}
+
+export async function probeVllm(model: string, endpoint: Endpoint): Promise<Probed> {
+  const served = listOf((await ask(endpoint, '/v1/models')).data).find(({ id }) => id === model)
+  return { contextWindow: sizeOf(served?.max_model_len) }
+}
+
+/** Ollama drops the start of a prompt that is too long, and says nothing. It tells the context of a loaded model alone. */
+export async function probeOllama(model: string, endpoint: Endpoint): Promise<Probed> {
+  const { capabilities } = await ask(endpoint, '/api/show', { model })
+  // With no prompt, this only loads the model.
+  await ask(endpoint, '/api/generate', { model, stream: false })
+  const names = [model, `${model}:latest`].map((name) => name.toLowerCase())
+  const loaded = listOf((await ask(endpoint, '/api/ps')).models).find(({ name }) =>
+    names.includes(String(name).toLowerCase()),
+  )
+  return {
+    contextWindow: sizeOf(loaded?.context_length),
+    images: Array.isArray(capabilities) && capabilities.includes('vision'),
+  }
+}

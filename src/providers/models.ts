@@ -1,0 +1,144 @@
+import { isDeepStrictEqual } from 'node:util'
+import { type Context, Service } from '@deepseek-ai/cordis'
+import type { Agent } from '../agent/agent.ts'
+import { ReinsError } from '../kernel/errors.ts'
+import { defaultHome } from '../kernel/home.ts'
+import { stated, type Undo } from '../kernel/values.ts'
+import { EFFORTS } from '../llm/efforts.ts'
+import type { CallConfig } from '../llm/request.ts'
+import type { SessionEvents } from '../session/events.ts'
+import { keyVariableOf, ProviderAdapter, STALL_SECONDS } from './adapter.ts'
+import { type Credentials, readCredentials } from './credentials.ts'
+import { PRESETS } from './presets.ts'
+import { callOf, changed, modelName, parseModel, type Selection, selectionOf } from './selection.ts'
+import type { ModelsConfig, ProviderSettings } from './settings.ts'
+
+declare module '@deepseek-ai/cordis' {
+  interface Context {
+    models: ModelService
+  }
+}
+
+type Selected = SessionEvents['model/selected']
+
+const DEFAULT_MODEL = 'deepseek/deepseek-flash'
+
+/** `ctx.models`: the providers, and which model each agent uses. */
+export class ModelService extends Service {
+  static readonly inject = ['llm']
+
+  /** @internal The model of a new session. */
+  readonly initial: Selection
+  /** @internal */
+  readonly stallSeconds: number
+  private readonly home: Context
+  private readonly config: ModelsConfig
+  private readonly credentials: Credentials
+  private readonly names: readonly string[]
+  /** By provider and overrides, so that agents share what is known of a model. */
+  private readonly adapters = new Map<string, ProviderAdapter>()
+  private readonly selections = new WeakMap<Agent, Undo[]>()
+
+  /** @internal */
+  constructor(ctx: Context, { config, credentials }: { config: ModelsConfig; credentials: Credentials }) {
+    super(ctx, 'models')
+    this.home = ctx
+    this.config = config
+    this.stallSeconds = config.stallSeconds ?? STALL_SECONDS
+    this.credentials = credentials
+    this.initial = { ...parseModel(config.default ?? DEFAULT_MODEL), ...stated({ reasoningEffort: config.effort }) }
+    this.names = Object.keys({ ...PRESETS, ...config.providers })
+    // Every one, used or not, so that all their keys are kept from tools.
+    for (const provider of this.names) ctx.llm.registerAdapter([provider], this.adapterFor({ provider, model: '' }))
+  }
+
+  /** @internal Throws if this model can't be called. */
+  async check(selection: Selection, ctx: Context = this.home): Promise<void> {
+    if (this.names.includes(selection.provider)) await this.adapterFor(selection).describe(selection)
+    else await ctx.llm.prepareCall(selection)
+  }
+
+  /** Sends the agent's requests to this model from the next one on, even in the middle of a turn. */
+  async select(agent: Agent, selection: Selection, reason: Omit<Selected, 'selection'> = {}): Promise<void> {
+    await this.check(selection, agent.ctx)
+    this.apply(agent, { selection: stated(selection) as Selection, ...stated(reason) })
+  }
+
+  private apply(agent: Agent, selected: Selected): void {
+    const { ctx, session } = agent
+    const { selection, standsInFor } = selected
+    const { provider } = selection
+    if (!isDeepStrictEqual(selected, session.latest('model/selected'))) session.append('model/selected', selected)
+    for (const undo of this.selections.get(agent) ?? []) undo()
+
+    const undos: Undo[] = [
+      ctx.on('agent/request', async (_payload, next): Promise<CallConfig> => {
+        const last = await next()
+        const maxTokens = modelName(last) === modelName(selection) ? last.maxTokens : undefined
+        return { ...callOf(selection), ...stated({ maxTokens }) }
+      }),
+    ]
+    if (this.names.includes(provider)) undos.push(ctx.llm.registerAdapter([provider], this.adapterFor(selection)))
+    if (standsInFor) {
+      undos.push(
+        ctx.on('session/event', (_session, { type }) => {
+          if (type === 'turn/end') this.apply(agent, { selection: standsInFor, ...stated({ plugin: selected.plugin }) })
+        }),
+      )
+    }
+    this.selections.set(agent, undos)
+  }
+
+  private adapterFor({ provider, model, baseUrl, contextWindow, images }: Selection): ProviderAdapter {
+    const ofModel = stated({ contextWindow, images })
+    const hasOverrides = contextWindow !== undefined || images !== undefined
+    const key = JSON.stringify([provider, baseUrl, hasOverrides && [model, ofModel]])
+    const known = this.adapters.get(key)
+    if (known) return known
+
+    const given: ProviderSettings = this.config.providers?.[provider] ?? {}
+    const models = { ...given.models, [model]: { ...given.models?.[model], ...ofModel } }
+    const variable = keyVariableOf(provider, given)
+    const apiKey = variable && (process.env[variable]?.trim() || this.credentials[variable])
+    const adapter = new ProviderAdapter(
+      provider,
+      { ...given, ...stated({ baseUrl }), models },
+      apiKey,
+      this.stallSeconds,
+    )
+    this.adapters.set(key, adapter)
+    return adapter
+  }
+}
+
+function describe(selection: Selection): string {
+  return modelName(selection) + (selection.reasoningEffort ? `, at effort ${selection.reasoningEffort}` : '')
+}
+
+async function modelCommand(service: ModelService, text: string, agent: Agent): Promise<string> {
+  const last = selectionOf(agent.session) ?? agent.options
+  const words = text.split(/\s+/).filter(Boolean)
+  if (words.length === 0) return `The model is ${describe(last)}.`
+  const reasoningEffort = words.find((word) => EFFORTS.includes(word))
+  const [name, ...rest] = words.filter((word) => word !== reasoningEffort)
+  if (rest.length > 0) throw new ReinsError('USAGE', `give a PROVIDER/ID, an effort (${EFFORTS.join(', ')}), or both`)
+  const selection = changed(last, { ...(name && parseModel(name)), reasoningEffort })
+  await service.select(agent, selection)
+  return `The model is now ${describe(selection)}.`
+}
+
+/** The stock providers and the person's own, with their keys, and `ctx.models`. */
+export const models = {
+  name: 'models',
+  inject: ['llm', 'commands'],
+  async apply(ctx: Context, config: ModelsConfig = {}): Promise<void> {
+    const credentials = await readCredentials(config.home ?? defaultHome())
+    const service = new ModelService(ctx, { config, credentials })
+    ctx.commands.register({
+      name: 'model',
+      description: 'show or change the model and its effort',
+      hint: '[provider/id] [effort]',
+      run: (text, agent) => modelCommand(service, text, agent),
+    })
+  },
+}

@@ -1,0 +1,99 @@
+import type { Endpoint } from './endpoint.ts'
+import type { WireName } from './formats.ts'
+import { type Probed, probeLlamaCpp, probeOllama, probeVllm } from './local.ts'
+import { listed, type Tariff, withOffPeak } from './prices.ts'
+import type { ModelSettings } from './settings.ts'
+
+export interface ModelFacts extends Omit<ModelSettings, 'price'> {
+  readonly tariff?: Tariff
+  readonly reasoningEffort?: string
+  /** Why the name looks like a mistake. Whoever gives the model's window means it. */
+  readonly doubt?: string
+  /** The server couldn't say, and may be able to later. */
+  readonly isProvisional?: boolean
+}
+
+export interface Preset {
+  readonly wire: WireName
+  readonly baseUrl?: string
+  readonly keyVariable?: string
+  /** Whether the server at `baseUrl` refuses a request without a key. */
+  readonly needsKey?: true
+  lookUp?(model: string, endpoint: Endpoint): Promise<ModelFacts>
+}
+
+const FLASH = withOffPeak({ cacheRead: 0.006, input: 0.3, output: 1.2 })
+const DEEPSEEK_MODELS = new Map<string, ModelFacts>([
+  ['deepseek-flash', { images: true, tariff: FLASH }],
+  ['deepseek-v4-pro', { tariff: withOffPeak({ cacheRead: 0.044, input: 1.32, output: 3.96 }) }],
+])
+const DEEPSEEK_ALIASES = new Map<string, ModelFacts>([['deepseek-v4-flash', { tariff: FLASH }]])
+
+async function lookUpDeepSeek(model: string): Promise<ModelFacts> {
+  const facts = DEEPSEEK_MODELS.get(model) ?? DEEPSEEK_ALIASES.get(model)
+  const doubt = `unknown DeepSeek model "${model}" (known: ${[...DEEPSEEK_MODELS.keys()].join(', ')})`
+  return { reasoningEffort: 'high', ...(facts ? { ...facts, contextWindow: 1_048_576 } : { doubt }) }
+}
+
+function hosted(wire: WireName, baseUrl: string, keyVariable: string, listedAs: string, seeing: RegExp): Preset {
+  const lookUp = async (model: string): Promise<ModelFacts> => ({
+    ...(await listed(listedAs, model)),
+    images: seeing.test(model),
+  })
+  return { wire, baseUrl, keyVariable, needsKey: true, lookUp }
+}
+
+function local(
+  wire: WireName,
+  port: number,
+  keyVariable: string,
+  probe: (model: string, endpoint: Endpoint) => Promise<Probed>,
+): Preset {
+  const lookUp = async (model: string, endpoint: Endpoint): Promise<ModelFacts> => {
+    // Whatever is wrong with the server, the request itself will say.
+    const probed = await probe(model, endpoint).catch(() => ({ isProvisional: true }))
+    // Ollama passes its "cloud" models on to a paid service.
+    return { ...probed, ...(!/[:-]cloud$/.test(model) && { tariff: () => 0 }) }
+  }
+  return { wire, baseUrl: `http://localhost:${port}/v1`, keyVariable, lookUp }
+}
+
+export const PRESETS = {
+  anthropic: hosted('anthropic', 'https://api.anthropic.com/v1', 'ANTHROPIC_API_KEY', 'anthropic', /^claude/),
+  compatible: { wire: 'chat', keyVariable: 'REINS_API_KEY' },
+  deepseek: {
+    wire: 'deepseek',
+    baseUrl: 'https://api.deepseek.com',
+    keyVariable: 'DEEPSEEK_API_KEY',
+    needsKey: true,
+    lookUp: lookUpDeepSeek,
+  },
+  gemini: hosted(
+    'gemini',
+    'https://generativelanguage.googleapis.com/v1beta/openai',
+    'GEMINI_API_KEY',
+    'google',
+    /^gemini/,
+  ),
+  'llama.cpp': local('llama.cpp', 8080, 'LLAMA_API_KEY', probeLlamaCpp),
+  ollama: local('ollama', 11_434, 'OLLAMA_API_KEY', probeOllama),
+  openai: hosted(
+    'responses',
+    'https://api.openai.com/v1',
+    'OPENAI_API_KEY',
+    'openai',
+    /^gpt-(4o|4\.1|[5-9])(?!.*spark)|^o4|^o3(?!-mini)/,
+  ),
+  openrouter: hosted(
+    'openrouter',
+    'https://openrouter.ai/api/v1',
+    'OPENROUTER_API_KEY',
+    'openrouter',
+    /anthropic\/claude|google\/gemini|openai\/gpt-(4o|4\.1|[5-9])/,
+  ),
+  vllm: local('vllm', 8000, 'VLLM_API_KEY', probeVllm),
+} satisfies Record<string, Preset>
+
+export function presetNamed(name: string): Preset | undefined {
+  return Object.hasOwn(PRESETS, name) ? PRESETS[name as keyof typeof PRESETS] : undefined
+}

@@ -1,0 +1,42 @@
+import { stated } from '../kernel/values.ts'
+import { promptSize, type Usage } from '../llm/chunk.ts'
+import type { Price } from './settings.ts'
+
+/** What a request that ends now costs, in US dollars. */
+export type Tariff = (usage: Usage) => number | undefined
+
+export function tariffOf({ input, output, cacheRead = input, cacheWrite = input }: Price): (usage: Usage) => number {
+  return ({ inputTokens, cacheReadTokens = 0, cacheWriteTokens = 0, outputTokens }) =>
+    ((inputTokens - cacheWriteTokens) * input +
+      cacheWriteTokens * cacheWrite +
+      cacheReadTokens * cacheRead +
+      outputTokens * output) /
+    1e6
+}
+
+/** DeepSeek charges half outside these hours. It also does on Chinese holidays, which are not known here. */
+export function withOffPeak(peak: Price): Tariff {
+  return (usage) => {
+    const now = new Date()
+    const [day, hour] = [now.getUTCDay(), now.getUTCHours()]
+    const isPeak = day >= 1 && day <= 5 && ((hour >= 1 && hour < 4) || (hour >= 6 && hour < 10))
+    return tariffOf(peak)(usage) / (isPeak ? 1 : 2)
+  }
+}
+
+/** A model's entry in the bundled price list. That list is large, so it loads only for the providers that need it. */
+export async function listed(providerId: string, model: string): Promise<{ contextWindow?: number; tariff?: Tariff }> {
+  const { calcPrice } = await import('@pydantic/genai-prices')
+  const entry = calcPrice({}, model, { providerId })
+  if (!entry) return {}
+  const tariff: Tariff = (usage) => {
+    const counts = {
+      input_tokens: promptSize(usage),
+      cache_read_tokens: usage.cacheReadTokens,
+      cache_write_tokens: usage.cacheWriteTokens,
+      output_tokens: usage.outputTokens,
+    }
+    return calcPrice(stated(counts), model, { providerId })?.total_price
+  }
+  return { contextWindow: entry.model.context_window, tariff }
+}

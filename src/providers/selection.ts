@@ -1,0 +1,48 @@
+import { ReinsError } from '../kernel/errors.ts'
+import { stated } from '../kernel/values.ts'
+import type { CallConfig } from '../llm/request.ts'
+import { chosenConfig } from '../session/header.ts'
+import type { Session } from '../session/session.ts'
+
+/** A model, and what the person has said about it for this session alone. */
+export interface Selection extends Omit<CallConfig, 'maxTokens'> {
+  readonly baseUrl?: string
+  readonly contextWindow?: number
+  readonly images?: boolean
+}
+
+declare module '../session/events.ts' {
+  interface SessionEvents {
+    /** The model of the requests that follow. With `standsInFor`, it serves only until the end of the turn. */
+    'model/selected': { readonly selection: Selection; readonly plugin?: string; readonly standsInFor?: Selection }
+  }
+}
+
+export const modelName = ({ provider, model }: CallConfig): string => `${provider}/${model}`
+
+export function callOf({ provider, model, reasoningEffort }: Selection): CallConfig {
+  return { provider, model, ...stated({ reasoningEffort }) }
+}
+
+export function parseModel(name: string): CallConfig {
+  const [, provider, model] = /^([^/]+)\/(.+)$/.exec(name) ?? []
+  if (provider && model) return { provider, model }
+  throw new ReinsError('NO_MODEL', `the model "${name}" is not of the form PROVIDER/ID`)
+}
+
+/** The model that a session goes on with. */
+export function selectionOf(session: Session): Selection | undefined {
+  const selected = session.latest('model/selected')
+  if (selected) return selected.standsInFor ?? selected.selection
+  const { requestHeader, requestContext } = session
+  if (!requestHeader) return undefined
+  const { provider, model, reasoningEffort } = chosenConfig(requestHeader)
+  return { ...requestContext, provider, model, reasoningEffort }
+}
+
+/** `change` laid over `last`. An address outlasts a change of model, but not of provider; the rest outlasts neither. */
+export function changed(last: Selection, change: Partial<Selection>): Selection {
+  const { provider = last.provider, model = last.model } = change
+  const kept = provider !== last.provider ? {} : model === last.model ? last : { baseUrl: last.baseUrl }
+  return { ...stated(kept), ...stated(change), provider, model }
+}
