@@ -8,6 +8,9 @@ import { ROOT } from '../support/system.ts'
 
 const { LIVE_MODEL, LIVE_TEMPLATE = join(ROOT, 'test/live/chat-template.jinja'), LIVE_RECORD } = process.env
 
+/** Small, since a CPU takes minutes to fill it. */
+export const CONTEXT_WINDOW = 4096
+
 async function listen(server) {
   await once(server.listen(0, '127.0.0.1'), 'listening')
   return server.address().port
@@ -20,7 +23,7 @@ export async function startLlamaServer() {
   const port = await listen(probe)
   await once(probe.close(), 'close')
   const template = LIVE_TEMPLATE ? ['--chat-template-file', LIVE_TEMPLATE] : []
-  const flags = `--host 127.0.0.1 --port ${port} --jinja --temp 0 -c 8192 -np 1 -ub 2048 -n 256`.split(' ')
+  const flags = `--host 127.0.0.1 --port ${port} --jinja --temp 0 -c ${CONTEXT_WINDOW} -np 1 -ub 2048 -n 256`.split(' ')
   const child = spawn('llama-server', ['-m', LIVE_MODEL, ...flags, ...template], { stdio: 'ignore' })
   await once(child, 'spawn')
   const isReady = () =>

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test, vi } from 'vitest'
 import { textOf } from '../support/runtime.ts'
 import { workspace } from '../support/system.ts'
-import { startLlamaServer } from './llama-server.ts'
+import { CONTEXT_WINDOW, startLlamaServer } from './llama-server.ts'
 
 let llama
 beforeAll(async () => void (llama = await startLlamaServer()))
@@ -44,4 +44,28 @@ test('a cancel, and a resume that the server finds in its cache', async () => {
   expect([code, stdout]).toEqual([0, expect.stringContaining('Paris')])
   const { usage } = dataOf(events(), 'assistant/message').at(-1)
   expect(usage.cacheReadTokens).toBeGreaterThan(usage.inputTokens * 5)
+})
+
+test.each(['llama.cpp', 'anthropic', 'openai'])('a tool call with its result, as the provider %s', async (provider) => {
+  const { reins, logged, id } = workspace({ 'notes.txt': 'The release is called walrus-42.\n' })
+  const prompt = 'Read the file notes.txt and tell me what the release is called'
+  const { code, stdout } = await reins(['run', '-m', `${provider}/live`, '--base-url', llama.baseUrl, prompt])
+  expect([code, stdout, logged('tool/call')[0].name]).toEqual([0, expect.stringContaining('walrus-42'), 'read'])
+  expect(logged('usage/spent').at(-1).ofSession.promptTokens).toBeGreaterThan(1000)
+  expect(logged('request/context')[0].contextWindow).toBe(provider === 'llama.cpp' ? CONTEXT_WINDOW : undefined)
+  expect((await reins(['sessions', 'verify', id()])).code).toBe(0)
+})
+
+test('a real overflow, and the compaction after it', async () => {
+  const { reins, logged } = workspace()
+  const minutes = Array.from(
+    { length: 400 },
+    (_, day) => `On day ${day} the lighthouse keeper counted ${day * 7} gulls.`,
+  )
+  expect((await reins(run(minutes.join('\n')))).stderr).toContain('exceeds the available context size')
+
+  const { code, stdout } = await reins(['run', '--continue', 'Leave that. What is the capital of France?'])
+  expect([code, stdout]).toEqual([0, expect.stringContaining('Paris')])
+  expect(logged('history/compacted')).toMatchObject([{ trigger: 'overflow' }])
+  expect(textOf(logged('aside/reply').at(-1).message)).toMatch(/\S/)
 })
