@@ -1,14 +1,19 @@
 import { randomUUID } from 'node:crypto'
 import { deepFreeze, isRecord } from '../kernel/values.ts'
 
+/** What a provider attaches to a block and wants back, such as a signature. It is JSON, and only its wire reads it. */
+export type Opaque = Readonly<Record<string, unknown>>
+
 export interface TextBlock {
   readonly type: 'text'
   readonly text: string
+  readonly opaque?: Opaque
 }
 
 export interface ReasoningBlock {
   readonly type: 'reasoning'
   readonly text: string
+  readonly opaque?: Opaque
 }
 
 export interface ImageBlock {
@@ -24,6 +29,7 @@ export interface ToolCallBlock {
   readonly name: string
   /** As the model wrote them, which may not be JSON. */
   readonly arguments: string
+  readonly opaque?: Opaque
 }
 
 export interface ToolResultBlock {
@@ -53,7 +59,7 @@ export interface Message {
 }
 
 export function isBlock(value: unknown): value is Block {
-  if (!isRecord(value)) return false
+  if (!isRecord(value) || (value.opaque !== undefined && !isRecord(value.opaque))) return false
   const hasStrings = (...keys: string[]): boolean => keys.every((key) => typeof value[key] === 'string')
   switch (value.type) {
     case 'text':

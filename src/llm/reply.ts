@@ -58,7 +58,10 @@ export class Reply {
 
   /** What is worth keeping of a reply that was interrupted: its text and reasoning, if it has any. */
   partialMessage(): Message | undefined {
-    const prose = this.orderedBlocks().filter((block) => 'text' in block && block.text !== '')
+    // Opaque data vouches for a whole reply, so a part of one goes without.
+    const prose = this.orderedBlocks().flatMap((block) =>
+      'text' in block && block.text !== '' ? [{ type: block.type, text: block.text }] : [],
+    )
     return prose.length > 0 ? this.toMessage(prose) : undefined
   }
 

@@ -1,5 +1,16 @@
-import { compatibleDialect, deepseekDialect, DIALECTS, withImages } from './chat/dialects.ts'
-import { chatWire } from './chat/index.ts'
+import { ANTHROPIC_FLAGS, anthropicWire } from './anthropic/index.ts'
+import { DIALECTS } from './chat/dialects.ts'
+import { chatWire, firstChatWire } from './chat/index.ts'
+import { type Format, formatName, parseFormat, type Traits } from './format-name.ts'
+import {
+  anthropicTraits,
+  geminiTraits,
+  LOCAL_TRAITS,
+  openAiChatTraits,
+  openRouterTraits,
+  responsesTraits,
+} from './model-traits.ts'
+import { RESPONSES_FLAGS, responsesWire } from './responses/index.ts'
 import type { Wire } from './wire.ts'
 
 /** The ways in which servers can be spoken to. */
@@ -18,14 +29,35 @@ export const WIRE_NAMES = [
 
 export type WireName = (typeof WIRE_NAMES)[number]
 
-/** The format in which a model is spoken to today. */
-export function formatFor(wire: WireName, _model: string, takesImages: boolean): string {
-  const dialect = wire === 'deepseek' ? deepseekDialect : compatibleDialect
-  return (takesImages ? withImages(dialect) : dialect).format
+const CURRENT: Record<WireName, { readonly base: string; readonly traitsOf?: (model: string) => Traits }> = {
+  chat: { base: 'chat/2' },
+  anthropic: { base: 'anthropic/1', traitsOf: anthropicTraits },
+  responses: { base: 'responses/1', traitsOf: responsesTraits },
+  deepseek: { base: 'deepseek-chat/2' },
+  'openai-chat': { base: 'openai-chat/1', traitsOf: openAiChatTraits },
+  openrouter: { base: 'openrouter-chat/1', traitsOf: openRouterTraits },
+  gemini: { base: 'gemini-chat/1', traitsOf: geminiTraits },
+  'llama.cpp': { base: 'llama.cpp-chat/1', traitsOf: () => LOCAL_TRAITS },
+  ollama: { base: 'ollama-chat/1', traitsOf: () => LOCAL_TRAITS },
+  vllm: { base: 'vllm-chat/1', traitsOf: () => LOCAL_TRAITS },
 }
 
+/** The format in which a model is spoken to today. */
+export function formatFor(wire: WireName, model: string, takesImages: boolean): string {
+  const { base, traitsOf } = CURRENT[wire]
+  const { flags, efforts } = traitsOf?.(model.toLowerCase()) ?? { flags: [] }
+  return formatName(base, { flags: takesImages ? [...flags, 'images'] : flags, efforts })
+}
+
+const hasOnly = ({ flags }: Format, known: readonly string[] = []): boolean =>
+  flags.every((flag) => flag === 'images' || known.includes(flag))
+
 /** Opens any format that a log may name. A wire remembers what it has encoded, so keep it for the next request. */
-export function openWire(format: string): Wire | undefined {
-  const dialect = DIALECTS.find((known) => known.format === format)
-  return dialect && chatWire(dialect)
+export function openWire(name: string): Wire | undefined {
+  const format = parseFormat(name)
+  if (format.base === 'anthropic/1') return hasOnly(format, ANTHROPIC_FLAGS) ? anthropicWire(format) : undefined
+  if (format.base === 'responses/1') return hasOnly(format, RESPONSES_FLAGS) ? responsesWire(format) : undefined
+  const dialect = DIALECTS.get(format.base)
+  if (dialect) return hasOnly(format, dialect.flags) ? chatWire(format, dialect) : undefined
+  return firstChatWire(name)
 }

@@ -5,16 +5,20 @@ import { EncodedHistory } from '../../src/providers/encoded-history.ts'
 import { serve } from '../support/system.ts'
 import { connect } from '../support/wire.ts'
 
-const assistant = (...content) => ({ id: 'a', role: 'assistant', content, source: { kind: 'model' } })
+const source = { kind: 'model', model: 'm' }
+const assistant = (...content) => ({ id: 'a', role: 'assistant', content, source })
 const result = (toolCallId, text) =>
   userMessage([{ type: 'tool-result', toolCallId, content: [{ type: 'text', text }], isError: false }])
 const tools = [{ name: 't', description: 'd', parameters: { type: 'object' } }]
+
+const madeBy = (provider) => (message) =>
+  message.role === 'assistant' ? { ...message, source: { ...source, provider } } : message
 
 async function bodyOf(request, plugin?, config = {}) {
   const { baseUrl, requests } = await serve([{}])
   const { finish } = await (
     await connect({ baseUrl: `${baseUrl}/chat/completions/`, apiKey: 'key', ...config }, plugin)
-  )(request)
+  )({ ...request, messages: request.messages?.map(madeBy(plugin?.name ?? 'compatible')) ?? [userMessage('hi')] })
   expect(finish).toEqual({ kind: 'stop' })
   expect(requests[0].headers.authorization).toBe('Bearer key')
   return requests[0].body
@@ -116,7 +120,8 @@ test('a message is serialised once, and bytes that were handed out never change'
       const encodings = new Map()
       const textOf = ({ id, size }: any) => `${id}${'é'.repeat(size)};`
       const cache = new EncodedHistory(
-        (message) => (encodings.set(message, (encodings.get(message) ?? 0) + 1), textOf(message)),
+        () => 0,
+        (_state, message, write) => (encodings.set(message, (encodings.get(message) ?? 0) + 1), write(textOf(message))),
       )
       let messages: any[] = []
       let id = 0
@@ -125,7 +130,7 @@ test('a message is serialised once, and bytes that were handed out never change'
           ...messages.slice(0, Math.max(0, messages.length - drop)),
           ...add.map((size) => ({ id: id++, size })),
         ]
-        return [cache.bytesOf(messages), messages.map(textOf).join('')]
+        return [cache.encode(messages).bytes, messages.map(textOf).join('')]
       })
       expect(handedOut.every(([bytes, expected]) => bytes.toString() === expected)).toBe(true)
       expect([...encodings.values()].filter((times) => times > 1)).toEqual([])

@@ -1,14 +1,30 @@
-import type { Wire } from '../wire.ts'
+import { type Body, bodyMethods } from '../body.ts'
+import type { Format } from '../format-name.ts'
+import { bearerHeaders } from '../openai.ts'
+import type { RequestContent, Wire } from '../wire.ts'
 import { ChatDecoder } from './decode.ts'
-import { type ChatDialect, ChatEncoder } from './encode.ts'
+import type { ChatDialect } from './dialects.ts'
+import { chatBodies } from './encode.ts'
+import { firstChatBodies } from './first-version.ts'
 
-export function chatWire(dialect: ChatDialect): Wire {
-  const encoder = new ChatEncoder(dialect)
+function wireOf(name: string, bodyOf: (request: RequestContent) => Body): Wire {
   return {
     path: '/chat/completions',
-    headers: (apiKey): Record<string, string> => (apiKey ? { authorization: `Bearer ${apiKey}` } : {}),
-    encode: (request) => encoder.encode(request),
-    fingerprint: (request) => encoder.fingerprint(request),
+    headers: bearerHeaders,
+    ...bodyMethods(name, bodyOf),
     createDecoder: () => new ChatDecoder(),
   }
+}
+
+export function chatWire(format: Format, dialect: ChatDialect): Wire {
+  return wireOf(format.name, chatBodies(format, dialect))
+}
+
+/** Undefined unless the name is that of a first version. */
+export function firstChatWire(name: string): Wire | undefined {
+  if (!/^(deepseek-)?chat\/1(\+images)?$/.test(name)) return undefined
+  return wireOf(
+    name,
+    firstChatBodies({ isDeepSeek: name.startsWith('deepseek'), takesImages: name.endsWith('+images') }),
+  )
 }

@@ -1,0 +1,73 @@
+import type { Chunk } from '../llm/chunk.ts'
+import type { Block, Opaque } from '../llm/message.ts'
+
+/** A block as far as it has arrived. For a call, `text` is its arguments. */
+export interface Draft {
+  readonly type: 'text' | 'reasoning' | 'tool-call'
+  id: string
+  name: string
+  text: string
+  opaque?: Opaque
+}
+
+export const draftOf = (type: Draft['type'], id = '', name = ''): Draft => ({ type, id, name, text: '' })
+
+function blockOf({ type, id, name, text, opaque }: Draft): Block {
+  return { ...(type === 'tool-call' ? { type, id, name, arguments: text } : { type, text }), ...(opaque && { opaque }) }
+}
+
+/** Turns the growth of a reply's blocks into chunks, merging the deltas that arrive together. */
+export class BlockStream {
+  private readonly indexes = new Map<Draft, number>()
+  private readonly chunks: Chunk[] = []
+  private pending: { readonly draft: Draft; readonly index: number; text: string } | undefined
+
+  get hasCalls(): boolean {
+    return [...this.indexes.keys()].some((draft) => draft.type === 'tool-call')
+  }
+
+  /** Gives the block its place in the reply, unless it has one. A block that is never opened is no part of it. */
+  open(draft: Draft): number {
+    const known = this.indexes.get(draft)
+    if (known !== undefined) return known
+    this.emitPending()
+    const index = this.indexes.size
+    this.indexes.set(draft, index)
+    this.chunks.push({ type: 'block-start', index, blockType: draft.type })
+    // Only a delta tells a call's name, and its arguments may never come.
+    if (draft.type === 'tool-call') this.pending = { draft, index, text: '' }
+    return index
+  }
+
+  extend(draft: Draft, text: string): void {
+    if (text === '') return
+    if (this.pending?.draft !== draft) {
+      this.emitPending()
+      const index = this.open(draft)
+      this.pending = { draft, index, text: '' }
+    }
+    this.pending.text += text
+    draft.text += text
+  }
+
+  /** The chunks since the last time. */
+  take(): Chunk[] {
+    this.emitPending()
+    return this.chunks.splice(0)
+  }
+
+  ends(): Chunk[] {
+    return Array.from(this.indexes, ([draft, index]) => ({ type: 'block-end', index, block: blockOf(draft) }))
+  }
+
+  private emitPending(): void {
+    if (!this.pending) return
+    const { draft, index, text } = this.pending
+    this.pending = undefined
+    this.chunks.push(
+      draft.type === 'tool-call'
+        ? { type: 'tool-call-delta', index, id: draft.id, name: draft.name, argumentsDelta: text }
+        : { type: `${draft.type}-delta`, index, text },
+    )
+  }
+}

@@ -1,0 +1,117 @@
+import type { Finish, Usage } from '../../llm/chunk.ts'
+import type { Opaque } from '../../llm/message.ts'
+import { type Draft, draftOf } from '../block-stream.ts'
+import { streamError } from '../errors.ts'
+import { EventDecoder, failure, FILTERED, usageOf } from '../event-decoder.ts'
+import { type Fields, fieldsOf, numberOf, recordsOf, stringOf } from '../json.ts'
+
+const PARAGRAPH_BREAK = '\n\n'
+
+const BLOCK_TYPES = new Map<unknown, Draft['type']>([
+  ['message', 'text'],
+  ['reasoning', 'reasoning'],
+  ['function_call', 'tool-call'],
+])
+
+function decodeUsage(usage: Fields): Usage {
+  const details = fieldsOf(usage.input_tokens_details)
+  const cacheReadTokens = numberOf(details.cached_tokens)
+  return usageOf({
+    inputTokens: numberOf(usage.input_tokens) - cacheReadTokens,
+    outputTokens: numberOf(usage.output_tokens),
+    cacheReadTokens,
+    cacheWriteTokens: numberOf(details.cache_write_tokens),
+    reasoningTokens: numberOf(fieldsOf(usage.output_tokens_details).reasoning_tokens),
+  })
+}
+
+function wholeText(item: Fields): string {
+  const textsOf = (parts: unknown): string[] => recordsOf(parts).map((part) => stringOf(part.text ?? part.refusal))
+  return stringOf(item.arguments) || textsOf(item.content).join('') || textsOf(item.summary).join(PARAGRAPH_BREAK)
+}
+
+function opaqueOf({ type, id, phase, summary, content, encrypted_content: encrypted }: Fields): Opaque | undefined {
+  if (type !== 'reasoning')
+    return id || phase ? { ...(id ? { itemId: id } : {}), ...(phase ? { phase } : {}) } : undefined
+  const reasoning = {
+    ...(recordsOf(content).length > 0 && { content }),
+    ...(encrypted ? { encrypted_content: encrypted } : {}),
+  }
+  // The server stores nothing, so an item that holds no reasoning would be a reference to nothing.
+  if (Object.keys(reasoning).length === 0) return undefined
+  return { reasoningItem: { id: stringOf(id), summary: recordsOf(summary), ...reasoning } }
+}
+
+/** Reads the events of one response. Kinds of event and of item that it doesn't know are skipped. */
+export class ResponsesDecoder extends EventDecoder {
+  /** By place in the output and by id, since llama.cpp gives no places. */
+  private readonly drafts = new Map<unknown, Draft>()
+
+  protected read(event: Fields): void {
+    if (event.error || event.type === 'error') throw streamError(event.error ?? event)
+    switch (event.type) {
+      case 'response.output_item.added':
+        return void this.draftFor(event)
+      case 'response.output_text.delta':
+      case 'response.refusal.delta':
+      case 'response.reasoning_text.delta':
+      case 'response.reasoning_summary_text.delta':
+      case 'response.function_call_arguments.delta':
+        return this.extend(event, stringOf(event.delta))
+      case 'response.reasoning_summary_part.added':
+        return this.extend(event, numberOf(event.summary_index) > 0 ? PARAGRAPH_BREAK : '')
+      case 'response.output_item.done':
+        return this.finishItem(event)
+      case 'response.completed':
+      case 'response.incomplete':
+        return this.finishResponse(fieldsOf(event.response), event.type === 'response.incomplete')
+      case 'response.failed':
+        throw streamError(fieldsOf(event.response).error ?? 'no reason given')
+    }
+  }
+
+  protected earlyFinish(): Finish | undefined {
+    if (this.stopReason === '') return undefined
+    if (this.stopReason === 'max_output_tokens') return { kind: 'max-tokens' }
+    if (this.stopReason === 'content_filter') return FILTERED
+    return failure('SERVER', `the server broke off the reply (${this.stopReason})`)
+  }
+
+  private draftFor(event: Fields): Draft | undefined {
+    const item = fieldsOf(event.item)
+    const type = BLOCK_TYPES.get(item.type)
+    if (!type) return undefined
+    const keys = [event.output_index, item.id, item.call_id].filter((key) => key !== undefined)
+    const known = event.type === 'response.output_item.done' ? this.drafts.get(keys[0]) : undefined
+    const draft = known ?? draftOf(type)
+    for (const key of keys) this.drafts.set(key, draft)
+    draft.id ||= stringOf(item.call_id)
+    draft.name ||= stringOf(item.name)
+    if (type === 'tool-call') this.blocks.open(draft)
+    return draft
+  }
+
+  private extend(event: Fields, text: string): void {
+    const draft = this.drafts.get(event.output_index ?? event.item_id)
+    if (draft) this.blocks.extend(draft, text)
+  }
+
+  /** Only this copy of an item is whole, and some servers send no deltas before it. */
+  private finishItem(event: Fields): void {
+    const draft = this.draftFor(event)
+    if (!draft) return
+    const item = fieldsOf(event.item)
+    const text = wholeText(item)
+    if (text.startsWith(draft.text)) this.blocks.extend(draft, text.slice(draft.text.length))
+    draft.opaque = opaqueOf(item)
+    if (draft.type === 'reasoning' && draft.opaque) this.blocks.open(draft)
+  }
+
+  private finishResponse(response: Fields, isIncomplete: boolean): void {
+    this.isDone = true
+    if (response.usage) this.usage = decodeUsage(fieldsOf(response.usage))
+    if (isIncomplete || response.status === 'incomplete') {
+      this.stopReason = stringOf(fieldsOf(response.incomplete_details).reason) || 'incomplete'
+    }
+  }
+}

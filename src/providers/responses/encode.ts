@@ -1,0 +1,56 @@
+import type { Body } from '../body.ts'
+import { nearestEffort } from '../effort.ts'
+import type { Format } from '../format-name.ts'
+import { members, stringify } from '../json.ts'
+import { MAX_IMAGE_LENGTH } from '../openai.ts'
+import { toolListEncoder } from '../tool-list.ts'
+import { TurnEncoder } from '../turn-encoder.ts'
+import type { Rules } from '../valid/turn.ts'
+import type { RequestContent } from '../wire.ts'
+import { isReplayable, itemsOf } from './items.ts'
+
+const MIN_OUTPUT_TOKENS = 16
+
+function rulesFor({ provider, model }: RequestContent, { flags }: Format): Rules {
+  return {
+    provider,
+    model,
+    acceptsCallId: (id) => /^[\w-]{1,64}$/.test(id),
+    acceptsReasoning: isReplayable,
+    reasoningLeads: true,
+    maxImageLength: flags.includes('images') ? MAX_IMAGE_LENGTH : 0,
+    // OpenAI would take them there, but llama.cpp would not.
+    resultsHoldImages: false,
+    callsAsText: false,
+  }
+}
+
+function settings({ reasoningEffort, maxTokens }: RequestContent, { flags, efforts }: Format): object {
+  const effort = nearestEffort(reasoningEffort, efforts)
+  const reasoning = flags.includes('encrypted')
+    ? {
+        include: ['reasoning.encrypted_content'],
+        reasoning: { effort, summary: effort === 'none' ? undefined : 'auto' },
+      }
+    : { reasoning: effort === undefined ? undefined : { effort } }
+  return {
+    ...reasoning,
+    max_output_tokens: maxTokens === undefined ? undefined : Math.max(MIN_OUTPUT_TOKENS, maxTokens),
+  }
+}
+
+export function responsesBodies(format: Format): (request: RequestContent) => Body {
+  // Strict mode, the default here, refuses schemas with optional properties.
+  const encodeTools = toolListEncoder((tool) => ({ type: 'function', ...tool, strict: false }))
+  const turns = new TurnEncoder((turn, previous) => (previous ? ',' : '') + stringify(itemsOf(turn)).slice(1, -1))
+  return (request) => {
+    const { model, system, tools, messages } = request
+    const { history, ending } = turns.encode(messages, rulesFor(request, format))
+    const prefix = encodeTools(tools) + members({ instructions: system || undefined })
+    return {
+      opening: `{"model":${stringify(model)},"stream":true,"store":false${prefix},"input":[`,
+      history,
+      closing: `${ending}]${members(settings(request, format))}}`,
+    }
+  }
+}
