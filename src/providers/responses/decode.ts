@@ -113,5 +113,15 @@ export class ResponsesDecoder extends EventDecoder {
     if (isIncomplete || response.status === 'incomplete') {
       this.stopReason = stringOf(fieldsOf(response.incomplete_details).reason) || 'incomplete'
     }
+    this.forgetStrandedReasoning()
+  }
+
+  /** Encrypted reasoning is refused without the item that followed it. Blank text and cut-off calls never go back. */
+  private forgetStrandedReasoning(): void {
+    const drafts = [...this.drafts.values()]
+    const isLeftOut = ({ type, text }: Draft): boolean =>
+      type === 'text' ? text.trim() === '' : type === 'tool-call' && this.stopReason !== ''
+    if (!drafts.some(isLeftOut)) return
+    for (const draft of drafts) if (fieldsOf(draft.opaque?.reasoningItem).encrypted_content) draft.opaque = undefined
   }
 }
