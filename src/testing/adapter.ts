@@ -30,6 +30,7 @@ export function scriptedAdapter(
       }
       yield* chunksOf(reply, index)
       if (reply.finish !== 'never') {
+        if (reply.usage) yield { type: 'usage', usage: reply.usage }
         yield { type: 'finish', reason: { kind: reply.finish ?? (reply.calls?.length ? 'tool-calls' : 'stop') } }
         return
       }

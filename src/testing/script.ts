@@ -1,4 +1,5 @@
 import type { Awaitable } from '../kernel/values.ts'
+import type { Usage } from '../llm/chunk.ts'
 import type { ToolCallBlock } from '../llm/message.ts'
 
 export interface ScriptedReply {
@@ -8,6 +9,8 @@ export interface ScriptedReply {
   readonly calls?: readonly { readonly name: string; readonly arguments?: object | string; readonly id?: string }[]
   /** `max-tokens` cuts the reply off; `never` streams it and then waits until the request is cancelled. */
   readonly finish?: 'max-tokens' | 'never'
+  /** The token counts to report. */
+  readonly usage?: Usage
   /** Fails the request instead of answering it. */
   readonly error?: { readonly status: number; readonly message: string }
 }
@@ -32,3 +35,6 @@ export function callsOf({ calls = [] }: ScriptedReply, requestIndex: number): To
     arguments: typeof args === 'string' ? args : JSON.stringify(args),
   }))
 }
+
+/** The pieces in which a server streams a text. */
+export const wordsOf = (prose = ''): string[] => prose.match(/\s*\S+|\s+/g) ?? []
