@@ -1,8 +1,4 @@
-export const EFFORTS = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] as const
-
-export type Effort = (typeof EFFORTS)[number]
-
-export const isEffort = (word: unknown): word is Effort => EFFORTS.some((effort) => effort === word)
+import { type Effort, EFFORTS, isEffort } from '../llm/efforts.ts'
 
 /**
  * The accepted level that is nearest to the one wanted; a tie goes towards `high`. With no list, or for a word that

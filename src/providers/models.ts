@@ -4,7 +4,7 @@ import type { Agent } from '../agent/agent.ts'
 import { ReinsError } from '../kernel/errors.ts'
 import { defaultHome } from '../kernel/home.ts'
 import { stated, type Undo } from '../kernel/values.ts'
-import { EFFORTS } from '../llm/efforts.ts'
+import { EFFORTS, isEffort } from '../llm/efforts.ts'
 import type { CallConfig } from '../llm/request.ts'
 import type { SessionEvents } from '../session/events.ts'
 import { keyVariableOf, ProviderAdapter, STALL_SECONDS } from './adapter.ts'
@@ -119,7 +119,7 @@ async function modelCommand(service: ModelService, text: string, agent: Agent): 
   const last = selectionOf(agent.session) ?? agent.options
   const words = text.split(/\s+/).filter(Boolean)
   if (words.length === 0) return `The model is ${describe(last)}.`
-  const reasoningEffort = words.find((word) => EFFORTS.includes(word))
+  const reasoningEffort = words.find(isEffort)
   const [name, ...rest] = words.filter((word) => word !== reasoningEffort)
   if (rest.length > 0) throw new ReinsError('USAGE', `give a PROVIDER/ID, an effort (${EFFORTS.join(', ')}), or both`)
   const selection = changed(last, { ...(name && parseModel(name)), reasoningEffort })

@@ -2,6 +2,7 @@ import { chmodSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { call } from '../support/runtime.ts'
+import { serveWires } from '../support/strict/index.ts'
 import { serve, workspace } from '../support/system.ts'
 import { delta, rawServer, sse } from '../support/wire.ts'
 
@@ -111,4 +112,23 @@ test('/model changes the model and the effort, and the session keeps them', asyn
     ['test', undefined],
     ['next', 'high'],
   ])
+})
+
+test('one session crosses three wires, with signed reasoning and a compaction, and every request can be rebuilt', async () => {
+  const { baseUrl, objections, requests } = await serveWires((_body, index) => ({
+    reasoning: `thought ${index}`,
+    text: 'word '.repeat(index === 6 ? 5 : 300),
+    calls: index < 6 && index % 2 === 0 ? [call('glob', { pattern: `${index}` })] : [],
+    usage: { inputTokens: 1000, outputTokens: 10 },
+  }))
+  const { reins, id, configure, logged } = workspace()
+  const at = `{ baseUrl: "${baseUrl}" }`
+  configure(`models: { providers: { anthropic: ${at}, openai: ${at}, gemini: ${at} } }`)
+  await reins(['run', '-m', 'openai/gpt-5.5', 'one'])
+  await reins(['run', '-c', '-m', 'gemini/gemini-3-pro-preview', 'two'])
+  await reins(['run', '-c', '-m', 'anthropic/claude-opus-5-5', '--effort', 'max', 'three'])
+  for (const prompt of ['/compact', 'four']) await reins(['run', '-c', prompt])
+  expect([objections, requests.length, logged('history/compacted').length]).toEqual([[], 8, 1])
+  expect(logged('usage/spent').at(-1).ofSession).toMatchObject({ requests: 8, unpriced: 0 })
+  expect((await reins(['sessions', 'verify', id()])).stdout).toContain('8 requests rebuilt')
 })

@@ -1,8 +1,7 @@
 // These use the sources, so a test that imports them must not import `reins`.
 import { Reply } from '../../src/llm/reply.ts'
-import { streamReply, wires } from '../../src/providers/adapter.ts'
-import { toEndpoint } from '../../src/providers/endpoint.ts'
-import { WIRE_NAMES } from '../../src/providers/formats.ts'
+import { ProviderAdapter } from '../../src/providers/adapter.ts'
+import { formatFor, openWire, WIRE_NAMES } from '../../src/providers/formats.ts'
 
 /** A model for each kind of format. A provider here has the name of its wire. */
 export const MODELS = [
@@ -55,7 +54,7 @@ export const replyBy = (maker, ...content) => messageOf('assistant', { kind: 'mo
 export const resultFor = (toolCallId, content: any[] = [text('ok')], isError = false) =>
   messageOf('user', { kind: 'tool' }, [{ type: 'tool-result', toolCallId, content, isError }])
 
-export const wireFor = ({ provider, model }, takesImages = true) => wires(provider)(model, takesImages)
+export const wireFor = ({ provider, model }, takesImages = true) => openWire(formatFor(provider, model, takesImages))!
 
 export function bodyFor(target, request = {}, takesImages = true) {
   const parts = wireFor(target, takesImages).encode({ ...target, tools: TOOLS, messages: [user('hi')], ...request })
@@ -66,7 +65,8 @@ export async function ask(baseUrl, target, request = {}) {
   const { signal } = new AbortController()
   const whole = { ...target, tools: TOOLS, messages: [user('hi')], sessionId: 's', signal, ...request }
   const reply = new Reply(whole)
-  for await (const chunk of streamReply(toEndpoint(baseUrl, 'test-key'), wireFor(target), whole)) reply.push(chunk)
+  const adapter = new ProviderAdapter('test', { wire: target.provider, baseUrl, images: true }, 'test-key')
+  for await (const chunk of adapter.stream(whole)) reply.push(chunk)
   return { message: reply.message(), finish: reply.finish, usage: reply.usage }
 }
 
@@ -74,13 +74,7 @@ export async function ask(baseUrl, target, request = {}) {
 export const allWires = {
   inject: ['llm'],
   apply(ctx, { baseUrl, images }) {
-    for (const name of WIRE_NAMES) {
-      const open = wires(name)
-      ctx.llm.registerAdapter([name], {
-        describe: ({ model }) => ({ images, defaults: open(model, images).defaults }),
-        fingerprint: (request) => open(request.model, images).fingerprint(request),
-        stream: (request) => streamReply(toEndpoint(baseUrl, ''), open(request.model, images), request),
-      })
-    }
+    for (const wire of WIRE_NAMES)
+      ctx.llm.registerAdapter([wire], new ProviderAdapter('test', { wire, baseUrl, images }))
   },
 }

@@ -1,4 +1,5 @@
-import { type Effort, isEffort, nearestEffort } from '../effort.ts'
+import { type Effort, isEffort } from '../../llm/efforts.ts'
+import { nearestEffort } from '../effort.ts'
 import type { Format } from '../format-name.ts'
 
 export interface Thinking {
