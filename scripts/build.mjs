@@ -39,8 +39,8 @@ const { metafile } = await build({
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
-  // These ship native binaries, which they find relative to their own files.
-  external: ['@vscode/ripgrep', 'fs-native-extensions'],
+  // These ship native binaries or a compiler, which they find relative to their own files.
+  external: ['@vscode/ripgrep', 'fs-native-extensions', 'jiti'],
   plugins: [cheapBuiltins],
   metafile: true,
   logLevel: 'warning',

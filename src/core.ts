@@ -11,19 +11,27 @@ import { ToolService } from './tools/service.ts'
 // These declare `ctx.agents`, the other services and their events, so they must stay in the published types.
 export type { AgentRegistry, ApprovalService, CommandService, LlmService, PromptService, SessionService, ToolService }
 
+/** @internal In the order in which they load. */
+export const CORE_PLUGINS = {
+  sessions: SessionService,
+  llm: LlmService,
+  tools: ToolService,
+  prompt: PromptService,
+  approval: ApprovalService,
+  commands: CommandService,
+  loop: agentLoop,
+  agents: AgentRegistry,
+}
+
 /** The services and the default loop, all in memory: no provider, no tools and no files. */
 export const core = {
   name: 'core',
   async apply(ctx: Context, config?: LoopConfig): Promise<void> {
-    await ctx.plugin(SessionService)
-    await ctx.plugin(LlmService)
-    await ctx.plugin(ToolService)
-    await ctx.plugin(PromptService)
-    await ctx.plugin(ApprovalService)
-    await ctx.plugin(CommandService)
+    const { loop, agents, ...services } = CORE_PLUGINS
+    for (const service of Object.values(services)) await ctx.plugin(service)
     // Loaded first, the loop is in place as soon as other plugins see `ctx.agents`.
-    const loop = ctx.plugin(agentLoop, config)
-    await ctx.plugin(AgentRegistry)
-    await loop
+    const looping = ctx.plugin(loop, config)
+    await ctx.plugin(agents)
+    await looping
   },
 }

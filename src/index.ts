@@ -2,6 +2,7 @@
 export { Context } from '@deepseek-ai/cordis'
 
 export { core } from './core.ts'
+export { boot } from './app/boot.ts'
 export { coding } from './app/coding.ts'
 export { compatible, deepseek } from './providers/single.ts'
 export { models } from './providers/models.ts'

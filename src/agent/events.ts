@@ -30,6 +30,8 @@ declare module '@deepseek-ai/cordis' {
     'agent/created'(payload: About): void
     /** Follows `agent/created`. Input that is injected here enters before the first prompt. */
     'agent/session-start'(payload: About & { readonly source: 'startup' | 'resume' }): void
+    /** Serial: the agent has stopped for good, and its session closes once the listeners are done. */
+    'agent/disposing'(payload: About): unknown
     'agent/disposed'(payload: About): void
     'agent/status'(payload: About & { readonly status: AgentStatus }): void
     /** A turn is about to end with `error`. */

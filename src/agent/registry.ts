@@ -1,11 +1,12 @@
 import { type Context, Service } from '@deepseek-ai/cordis'
 import { ReinsError } from '../kernel/errors.ts'
-import { createScope, eventsOf, routeScopedListeners, type Scope } from '../kernel/scope.ts'
+import { createScope, eventsOf, routeScopedListeners, type Scope, scopeOf } from '../kernel/scope.ts'
 import { stated, type Undo } from '../kernel/values.ts'
 import type { CallConfig } from '../llm/request.ts'
 import { chosenConfig } from '../session/header.ts'
 import type { Session } from '../session/session.ts'
 import type { Agent, AgentFactory, AgentHandle } from './agent.ts'
+import { adoptChild, parentOf } from './family.ts'
 import { Inbox } from './inbox.ts'
 import './events.ts'
 
@@ -21,12 +22,15 @@ export interface CreateAgentOptions {
   /** The workspace; by default the current folder. */
   readonly cwd?: string
   readonly agentOptions: CallConfig
+  /** Makes it a child: it is held to that agent's permissions and budgets, and its log names that agent. */
+  readonly parent?: Agent
 }
 
 export interface ResumeAgentOptions {
   readonly resumeSessionId: string
   /** Laid over the options of the session's last request. Naming another model starts from nothing instead. */
   readonly agentOptions?: Partial<CallConfig>
+  readonly parent?: Agent
 }
 
 interface Driver {
@@ -41,6 +45,7 @@ export class AgentRegistry extends Service {
   /** Unlike `this.ctx`, which is the caller's. */
   private readonly home: Context
   private readonly agents = new Map<string, Agent>()
+  private readonly disposers = new Map<Agent, AgentHandle['dispose']>()
   private readonly drivers: Driver[] = []
 
   constructor(ctx: Context) {
@@ -51,6 +56,20 @@ export class AgentRegistry extends Service {
 
   get(id: string): Agent | undefined {
     return this.agents.get(id)
+  }
+
+  list(): Agent[] {
+    return [...this.agents.values()]
+  }
+
+  /** The agent that started this one, if one did. */
+  parentOf(agent: Agent): Agent | undefined {
+    return parentOf(agent)
+  }
+
+  /** @internal Parents first, each of which ends its own children. */
+  async disposeAll(): Promise<void> {
+    for (const dispose of this.disposers.values()) await dispose({ keepInbox: true }).catch(() => {})
   }
 
   /**
@@ -66,13 +85,13 @@ export class AgentRegistry extends Service {
   }
 
   /** Starts an agent on a new session. It lives until it is disposed of, or the calling plugin unloads. */
-  create({ sessionId, cwd, agentOptions }: CreateAgentOptions): Promise<AgentHandle> {
-    return this.start('startup', agentOptions, (ctx) => ctx.sessions.create(sessionId, cwd))
+  create({ sessionId, cwd, agentOptions, parent }: CreateAgentOptions): Promise<AgentHandle> {
+    return this.start('startup', agentOptions, parent, (ctx) => ctx.sessions.create(sessionId, cwd, parent?.id))
   }
 
   /** Starts an agent on a stored session. Input that was left pending stays parked until the next wake. */
-  resume({ resumeSessionId, agentOptions }: ResumeAgentOptions): Promise<AgentHandle> {
-    return this.start('resume', agentOptions, (ctx) => ctx.sessions.open(resumeSessionId))
+  resume({ resumeSessionId, agentOptions, parent }: ResumeAgentOptions): Promise<AgentHandle> {
+    return this.start('resume', agentOptions, parent, (ctx) => ctx.sessions.open(resumeSessionId))
   }
 
   /** Lists and announces an agent that was made elsewhere. Its maker stays in charge of stopping it. */
@@ -94,9 +113,10 @@ export class AgentRegistry extends Service {
   private async start(
     source: 'startup' | 'resume',
     given: Partial<CallConfig> | undefined,
+    parent: Agent | undefined,
     openSession: (ctx: Context) => Promise<Session>,
   ): Promise<AgentHandle> {
-    const scope = await createScope(this.home)
+    const scope = await createScope(this.home, parent && scopeOf(parent.ctx))
     let session: Session | undefined
     try {
       const driver = this.drivers.at(-1)
@@ -108,6 +128,7 @@ export class AgentRegistry extends Service {
       const disposal = new AbortController()
       const parts = { id: session.id, options, session, inbox, ctx, events, disposal: disposal.signal }
       const agent: Agent = driver.factory(parts)
+      if (parent) adoptChild(parent, agent)
       const dispose = this.adopt(agent, scope, disposal, [this.ctx, driver.ctx])
       events.emit('agent/session-start', { agent, source })
       return { agent, dispose }
@@ -126,7 +147,9 @@ export class AgentRegistry extends Service {
         disposal.abort()
         agent.cancel({ kind: 'disposed' }, options)
         await agent.whenIdle()
+        await scope.events.serial('agent/disposing', { agent }).catch((error: unknown) => scope.events.report(error))
       } finally {
+        this.disposers.delete(agent)
         // Before the session is given up, so that listeners are done with it when its next holder begins.
         leave()
         await agent.session.close().finally(async () => {
@@ -137,6 +160,7 @@ export class AgentRegistry extends Service {
     }
     let stopping: Promise<void> | undefined
     const dispose: AgentHandle['dispose'] = (options) => (stopping ??= stop(options))
+    this.disposers.set(agent, dispose)
     // Nobody chose to drop the input of an agent whose owner unloads. Untying, above, must not dispose again.
     const onUnload = (): unknown => ties.length > 0 && dispose({ keepInbox: true })
     const ties = owners.map((owner) => owner.effect(() => onUnload))

@@ -1,36 +1,35 @@
-import { Context } from '@deepseek-ai/cordis'
-import { core } from '../core.ts'
-import { control } from '../plugins/control/index.ts'
-import { type PermissionConfig, permissions } from '../plugins/permissions/index.ts'
-import { snapshots } from '../plugins/snapshots/index.ts'
-import { jsonlStore } from '../store/index.ts'
-import { compaction } from '../plugins/compaction/index.ts'
-import { cost } from '../plugins/cost/index.ts'
-import { cutOff } from '../plugins/cut-off/index.ts'
-import { retry } from '../plugins/retry/index.ts'
-import { models } from '../providers/models.ts'
-import { readConfig } from './config/index.ts'
-import { coding } from './coding.ts'
+import { resolve } from 'node:path'
+import type { Context } from '@deepseek-ai/cordis'
+import { defaultHome } from '../kernel/home.ts'
+import { stated } from '../kernel/values.ts'
+import { Runtime, warningsOf } from './runtime.ts'
 
-/** Enough to open sessions and change them, though not to run a turn. */
-export async function bootStorage(home: string): Promise<Context> {
-  const ctx = new Context()
-  await ctx.plugin(core)
-  await ctx.plugin(jsonlStore, { home })
-  return ctx
+export interface BootOptions {
+  /** The folder whose project files apply; by default the current one. */
+  readonly cwd?: string
+  readonly home?: string
+  readonly profile?: string
+  /** Patches to rows by id, as in `config.yaml`. They come after every file. */
+  readonly rows?: Readonly<Record<string, unknown>>
+  /** Hears what the command would print as a warning, such as that a project's file is not trusted. */
+  readonly onWarning?: (text: string) => void
 }
 
-export async function boot(home: string, permitted: PermissionConfig): Promise<Context> {
-  const config = await readConfig(home)
-  const ctx = await bootStorage(home)
-  await ctx.plugin(models, { ...config.models, home })
-  await ctx.plugin(cost)
-  await ctx.plugin(cutOff)
-  if (config.compaction !== false) await ctx.plugin(compaction, config.compaction)
-  if (config.retry !== false) await ctx.plugin(retry, config.retry)
-  await ctx.plugin(coding, { home })
-  await ctx.plugin(permissions, { ...permitted, home })
-  await ctx.plugin(control, { home })
-  await ctx.plugin(snapshots, { home })
+/** Loads what the command would load in that folder. `ctx.fiber.dispose()` unloads it. */
+export async function boot({
+  cwd = '.',
+  home = defaultHome(),
+  profile,
+  rows,
+  onWarning = () => {},
+}: BootOptions = {}): Promise<Context> {
+  const layer = {
+    patches: { ...rows, ...stated({ profile }) },
+    locate: () => 'boot()',
+    folder: resolve('.'),
+    isFlag: true,
+  } as const
+  const { ctx, composition } = await Runtime.start({ cwd, home: resolve(home) }, [layer], onWarning)
+  for (const text of warningsOf(composition)) onWarning(text)
   return ctx
 }

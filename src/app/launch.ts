@@ -1,8 +1,10 @@
-import { existsSync } from 'node:fs'
+import { existsSync, realpathSync } from 'node:fs'
 import type { Context } from '@deepseek-ai/cordis'
 import type { AgentHandle } from '../agent/agent.ts'
 import { ReinsError } from '../kernel/errors.ts'
 import { callOf, changed, parseModel, selectionOf } from '../providers/selection.ts'
+import { readHeading } from '../store/heading.ts'
+import { Layout } from '../store/layout.ts'
 
 /** What a person can choose about the model. On a resumed session, whatever is left out stays as it was. */
 export interface ModelChoice {
@@ -18,12 +20,14 @@ export type SessionChoice = { readonly cwd: string; readonly newest?: boolean } 
 
 /** Starts an agent, having checked that its model can be called. */
 export async function launch(ctx: Context, session: SessionChoice, choice: ModelChoice): Promise<AgentHandle> {
-  const { models } = ctx
+  const models = ctx.get('models')
+  if (!models || !ctx.get('agents'))
+    throw new ReinsError('BAD_CONFIG', 'no agent can start with the row models or agents turned off')
   const named = choice.model === undefined ? undefined : parseModel(choice.model)
   const { effort: reasoningEffort, baseUrl, contextWindow, images } = choice
   const change = { ...named, reasoningEffort, baseUrl, contextWindow, images }
   if ('cwd' in session && !session.newest) {
-    const selection = changed({ ...models.initial, ...named }, change)
+    const selection = changed({ ...models.default, ...named }, change)
     // First, so that a mistake leaves no empty session for `--continue` to find.
     await models.check(selection)
     const handle = await ctx.agents.create({ cwd: session.cwd, agentOptions: callOf(selection) })
@@ -43,6 +47,15 @@ export async function launch(ctx: Context, session: SessionChoice, choice: Model
   } catch (error) {
     await handle.dispose({ keepInbox: true })
     throw error
+  }
+}
+
+/** The folder whose project files apply to a stored session. What is wrong with it comes out when it is opened. */
+export function workspaceOf(home: string, id: string): string {
+  try {
+    return realpathSync(readHeading(new Layout(home).resolve(id)).cwd)
+  } catch {
+    return '.'
   }
 }
 

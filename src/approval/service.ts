@@ -1,4 +1,6 @@
 import { type Context, Service } from '@deepseek-ai/cordis'
+import type { Agent } from '../agent/agent.ts'
+import { rootOf } from '../agent/family.ts'
 import { unlessCancelled } from '../kernel/cancel.ts'
 import { eventsOf } from '../kernel/scope.ts'
 import type { Awaitable } from '../kernel/values.ts'
@@ -53,6 +55,22 @@ declare module '../session/events.ts' {
   }
 }
 
+const queues = new WeakMap<Agent, Promise<unknown>>()
+
+/** Puts one thing at a time to the person, however many of an agent's children want them. */
+export function inTurn<T>({ agent, signal }: ToolExecution, ask: () => Awaitable<T>): Promise<T> {
+  const root = rootOf(agent)
+  const asking = (queues.get(root) ?? Promise.resolve()).then(() => {
+    signal.throwIfAborted()
+    return unlessCancelled(ask(), signal)
+  })
+  queues.set(
+    root,
+    asking.catch(() => {}),
+  )
+  return unlessCancelled(asking, signal)
+}
+
 /** `ctx.approval`: puts a decision to the person, through whichever front end is there, and logs both sides. */
 export class ApprovalService extends Service {
   constructor(ctx: Context) {
@@ -71,9 +89,8 @@ export class ApprovalService extends Service {
     agent.session.append('approval/asked', { callId, ...request })
     let approval: Approval | undefined
     try {
-      approval = await unlessCancelled(
+      approval = await inTurn(exec, () =>
         eventsOf(agent.ctx).waterfall('agent/approval', exec, request, async () => undefined),
-        signal,
       )
       return approval
     } finally {

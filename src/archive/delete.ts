@@ -3,14 +3,17 @@ import { basename, dirname, join } from 'node:path'
 import { namesIn } from '../kernel/files.ts'
 import { socketPath } from '../plugins/control/socket.ts'
 import { evict } from '../plugins/snapshots/prune.ts'
+import { listSessions } from '../store/catalog.ts'
 import { hold } from '../store/holder.ts'
 import { idOf, Layout, LOG_SUFFIX } from '../store/layout.ts'
 
-/** Deletes a log and all that is kept beside it. A workspace's snapshots go with its last session: forks share them. */
+/** Deletes a log, its subagents' and all that is kept beside it. A workspace's snapshots go with its last session: forks share them. */
 export async function deleteSession(home: string, path: string): Promise<void> {
   const [folder, id] = [dirname(path), idOf(path)]
   const log = await hold(path)
   try {
+    const children = listSessions(new Layout(home)).filter(({ spawnedBy }) => spawnedBy === id)
+    for (const child of children) await deleteSession(home, child.path)
     const sidecars = namesIn(folder).filter((name) => name.startsWith(`${id}.`) && name !== basename(path))
     for (const file of [
       ...sidecars.map((name) => join(folder, name)),

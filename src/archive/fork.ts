@@ -1,7 +1,7 @@
 import { ReinsError } from '../kernel/errors.ts'
 import type { Draft, SessionEvent } from '../session/events.ts'
 import type { Replay } from '../session/replay.ts'
-import { newSessionId } from '../session/service.ts'
+import { newSessionId } from '../session/ids.ts'
 import type { SessionHeader } from '../session/store.ts'
 import { publishLog } from '../store/draft.ts'
 import { eventLine, headerLine } from '../store/format.ts'

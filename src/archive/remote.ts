@@ -11,7 +11,7 @@ const RETRY_MS = 20
 /** Holds the session just long enough to carry the order out. Nothing wakes, since nobody is there to run a turn. */
 async function carryOutHere(home: string, id: string, order: Order): Promise<Receipt> {
   const [{ bootStorage }, { carryOut }] = await Promise.all([
-    import('../app/boot.ts'),
+    import('../app/storage.ts'),
     import('../plugins/control/orders.ts'),
   ])
   const { agent, dispose } = await (await bootStorage(home)).agents.resume({ resumeSessionId: id })

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs'
-import { bootStorage } from '../app/boot.ts'
+import { bootStorage } from '../app/storage.ts'
 import { ReinsError } from '../kernel/errors.ts'
 import { type Message, textOf } from '../llm/message.ts'
 import { fromRaw } from '../plugins/snapshots/git.ts'

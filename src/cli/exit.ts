@@ -16,6 +16,7 @@ const ENDINGS: Record<string, readonly [exitCode: number, advice?: string]> = {
   BAD_CONFIG: [EXIT.usage],
   BAD_PROXY: [EXIT.usage],
   UNKNOWN_PRICE: [EXIT.usage, 'Give the model a price in config.yaml, or leave out --max-cost.'],
+  GOAL_NOT_MET: [EXIT.blocked, 'Carry on with --continue and the same --until.'],
   NO_ANSWER: [EXIT.noAnswer],
   NO_MODEL: [EXIT.usage, MODEL_ADVICE],
   UNKNOWN_PROVIDER: [EXIT.usage, MODEL_ADVICE],

@@ -44,6 +44,13 @@ Examples:
 
 const collect = (rule: string, rules: string[] = []): string[] => [...rules, rule]
 
+function withRowFlags(command: Command): Command {
+  return command
+    .option('--profile <name>', 'the set of plugins: default, minimal, chat or your own')
+    .option('--plugin <path>', 'load a plugin from a file or a package; can be repeated', collect)
+    .option('--set <row.key=value>', 'change a setting; can be repeated', collect)
+}
+
 /** The command line. */
 export function createProgram(): Command {
   const program = new Command('reins')
@@ -52,8 +59,7 @@ export function createProgram(): Command {
     .exitOverride()
     .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '').trim()) })
 
-  program
-    .command('run')
+  withRowFlags(program.command('run'))
     .summary('do a task in this folder')
     .description('Do a task in this folder. The answer goes to stdout, and progress to stderr.')
     .argument('[prompt...]', 'the task; piped stdin is appended. With none, a resumed session carries on')
@@ -71,6 +77,7 @@ export function createProgram(): Command {
     .option('--max-steps <count>', 'stop before making more model requests than this', positiveInteger)
     .option('--max-cost <usd>', 'stop once this run has cost so much', positiveAmount)
     .option('--output-schema <file>', 'answer with JSON that fits this JSON Schema')
+    .option('--until <command>', 'keep the turn going until this command passes')
     .option('--json', 'print each event of the log as a line of JSON, and nothing else')
     .addHelpText('after', RUN_HELP)
     .action(
@@ -106,6 +113,28 @@ export function createProgram(): Command {
     )
 
   addSessionCommands(program)
+
+  withRowFlags(program.command('config'))
+    .description('show the plugins and settings that apply here, and where each comes from')
+    .option('--json', 'print each row as a line of JSON')
+    .action(
+      lazily(
+        () => import('./config.ts'),
+        ({ config }) => config,
+      ),
+    )
+
+  program
+    .command('trust')
+    .description("let this project's plugins, hooks, MCP servers and settings apply")
+    .option('-y, --yes', "don't ask first")
+    .option('--revoke', 'take the trust back')
+    .action(
+      lazily(
+        () => import('./config.ts'),
+        ({ trust }) => trust,
+      ),
+    )
 
   program
     .command('demo')

@@ -1,16 +1,15 @@
+import type { Context } from '@deepseek-ai/cordis'
 import type { Agent } from '../agent/agent.ts'
-import { boot } from '../app/boot.ts'
 import { carryOn } from '../app/carry-on.ts'
-import { launch, type ModelChoice, type SessionChoice } from '../app/launch.ts'
-import { messageOf, ReinsError } from '../kernel/errors.ts'
+import { launch, type ModelChoice, type SessionChoice, workspaceOf } from '../app/launch.ts'
+import { Runtime, warningsOf } from '../app/runtime.ts'
+import { ReinsError } from '../kernel/errors.ts'
 import { defaultHome } from '../kernel/home.ts'
 import { count } from '../kernel/text.ts'
 import { userMessage } from '../llm/message.ts'
-import { maxCost } from '../plugins/max-cost/index.ts'
-import { maxSteps } from '../plugins/max-steps/index.ts'
-import type { PermissionConfig } from '../plugins/permissions/index.ts'
 import { idOf, Layout } from '../store/layout.ts'
 import { complain } from './exit.ts'
+import { layersOf, type RowFlags } from './flags.ts'
 import { readPrompt } from './input.ts'
 import { Outcome } from './outcome.ts'
 import { canAsk, printJson, printVerbatim, say } from './output.ts'
@@ -18,12 +17,10 @@ import { describeParked, parkedIn } from './parked.ts'
 import { Progress } from './progress.ts'
 import { Interruption } from './signals.ts'
 
-export interface RunFlags extends ModelChoice, PermissionConfig {
+export interface RunFlags extends ModelChoice, RowFlags {
   readonly continue?: boolean
   readonly resume?: string
   readonly json?: boolean
-  readonly maxSteps?: number
-  readonly maxCost?: number
   readonly outputSchema?: string
 }
 
@@ -46,11 +43,19 @@ export async function run(words: readonly string[], flags: RunFlags): Promise<nu
   return runTask({ prompt, home, flags, session: { cwd: process.cwd(), newest: flags.continue } })
 }
 
-export async function runTask({ prompt, session, home, flags }: Task): Promise<number> {
-  const ctx = await boot(home, { mode: flags.mode, allow: flags.allow, ask: flags.ask, deny: flags.deny })
-  ctx.logger.exporter({ levels: { default: 2 }, export: ({ args }) => complain(args.map(messageOf).join(' ')) })
-  if (flags.maxSteps) await ctx.plugin(maxSteps, { limit: flags.maxSteps })
-  if (flags.maxCost) await ctx.plugin(maxCost, { limit: flags.maxCost })
+export async function runTask(task: Task): Promise<number> {
+  const { session, home, flags } = task
+  const cwd = 'cwd' in session ? session.cwd : workspaceOf(home, session.id)
+  const runtime = await Runtime.start({ home, cwd }, layersOf(flags), complain)
+  try {
+    for (const text of warningsOf(runtime.composition)) say(`Note: ${text}`)
+    return await work(runtime.ctx, task)
+  } finally {
+    await runtime.stop()
+  }
+}
+
+async function work(ctx: Context, { prompt, session, flags }: Task): Promise<number> {
   if (flags.json) {
     ctx.on('session/event', ({ id }, event) => {
       printJson({ ...event, sessionId: id })

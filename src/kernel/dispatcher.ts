@@ -3,6 +3,9 @@ import type { Undo } from './values.ts'
 
 export type Listener = (...args: unknown[]) => unknown
 
+/** A child answers to the policies of the agents above it, and reaches the person through their front end. */
+const INHERITED = new Set(['tools/pre-execute', 'agent/approval', 'agent/question'])
+
 type Args<K extends keyof Events> = Events[K] extends (...args: infer A) => unknown ? A : never
 type Answer<K extends keyof Events> = Events[K] extends (...args: never) => infer R ? R : never
 
@@ -13,14 +16,16 @@ type Answer<K extends keyof Events> = Events[K] extends (...args: never) => infe
 export class Dispatcher {
   private readonly ctx: Context
   private readonly global: EventsService
+  private readonly above: Dispatcher | undefined
   private readonly before = new Map<string, Listener[]>()
   private readonly after = new Map<string, Listener[]>()
   private readonly untold: { name: string; args: unknown[] }[] = []
   private isTelling = false
 
   /** @internal */
-  constructor(ctx: Context) {
+  constructor(ctx: Context, above?: Dispatcher) {
     this.ctx = ctx
+    this.above = above
     this.global = ctx.events
   }
 
@@ -85,6 +90,11 @@ export class Dispatcher {
 
   private listeners(mode: string, name: string, args: unknown[]): Listener[] {
     const global: Listener[] = this.global.dispatch(mode, [name, ...args])
-    return [...(this.before.get(name) ?? []), ...global, ...(this.after.get(name) ?? [])]
+    return [...this.own('before', name), ...global, ...this.own('after', name)]
+  }
+
+  private own(place: 'before' | 'after', name: string): Listener[] {
+    const listeners = this[place].get(name) ?? []
+    return this.above && INHERITED.has(name) ? [...this.above.own(place, name), ...listeners] : listeners
   }
 }

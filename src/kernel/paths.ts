@@ -1,4 +1,4 @@
-import { readlinkSync, realpathSync } from 'node:fs'
+import { existsSync, readlinkSync, realpathSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path'
 
@@ -33,6 +33,20 @@ export function realPath(path: string, linksFollowed = 0): string {
       return here
     }
   }
+}
+
+/** As opposed to the name of a package. */
+export const looksLikePath = (text: string): boolean => /^(\.{0,2}|~)\//.test(text)
+
+/** The top of the git repository that `folder` is in, if it is in one. */
+export function repositoryOf(folder: string): string | undefined {
+  if (existsSync(join(folder, '.git'))) return folder
+  return folder === dirname(folder) ? undefined : repositoryOf(dirname(folder))
+}
+
+/** The folders from the top of the repository down to `cwd`. Outside a repository, `cwd` alone. */
+export function projectFolders(cwd: string, top = repositoryOf(cwd) ?? cwd): string[] {
+  return cwd === top ? [cwd] : [...projectFolders(dirname(cwd), top), cwd]
 }
 
 /** PATH for the programs that reins itself relies on. The agent can write to the workspace, so none may come from it. */

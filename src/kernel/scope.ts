@@ -23,8 +23,8 @@ export function eventsOf(ctx: Context): Dispatcher {
 
 function agentScope(): void {}
 
-export async function createScope(parent: Context): Promise<Scope> {
-  const events = new Dispatcher(parent)
+export async function createScope(parent: Context, above?: Dispatcher): Promise<Scope> {
+  const events = new Dispatcher(parent, above)
   const fiber = await parent.extend({ [SCOPE]: events }).plugin(agentScope)
   return { ctx: fiber.ctx, events, dispose: fiber.dispose }
 }

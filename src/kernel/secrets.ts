@@ -5,6 +5,8 @@ const MIN_FRAGMENT_LENGTH = 16
 
 export const REDACTED = '[redacted]'
 
+export const isEnvFile = (path: string): boolean => /(^|\/)\.env(\.(?!example$|sample$|template$)[^/]+)?$/i.test(path)
+
 /** Blanks each key, and what is left of one where the text was cut. */
 export function redact(text: string, secrets: readonly string[]): string {
   for (const secret of secrets.filter(({ length }) => length >= MIN_KEY_LENGTH)) {

@@ -1,6 +1,9 @@
-import { readFileSync, statSync } from 'node:fs'
+import { existsSync, readFileSync, statSync } from 'node:fs'
+import { join } from 'node:path'
 import { decodeAll, detectCodec } from './encoding.ts'
 import { ReinsError } from './errors.ts'
+import { isWithin, realPath, repositoryOf } from './paths.ts'
+import { isEnvFile } from './secrets.ts'
 
 const MAX_MIB = 1
 
@@ -16,4 +19,13 @@ export async function readTextFile(path: string): Promise<string | undefined> {
   return decodeAll(codec, bytes)
     .replace(/^\uFEFF/, '')
     .replaceAll(/\r\n?/g, '\n')
+}
+
+/** A project's file, whose text goes to the model unasked. A link must not turn that into a way to read other files. */
+export function readProjectFile(path: string, cwd: string): Promise<string | undefined> {
+  const real = realPath(path)
+  const top = repositoryOf(cwd) ?? cwd
+  if (isWithin(real, top) && !isEnvFile(real) && !isWithin(real, join(top, '.git'))) return readTextFile(path)
+  if (!existsSync(path)) return Promise.resolve(undefined)
+  return Promise.reject(new ReinsError('BAD_CONFIG', `${path} leads out of the project, or to its secrets`))
 }

@@ -4,6 +4,7 @@ import { eventsOf } from '../kernel/scope.ts'
 import { ScopedRegistry } from '../kernel/scoped-registry.ts'
 import { isRecord, type Undo } from '../kernel/values.ts'
 import type { Chunk, Usage } from './chunk.ts'
+import { type Content, type Message, userMessage } from './message.ts'
 import type { BodyFingerprint, CallConfig, CallDefaults, LlmAdapter, ModelInfo, ModelRequest } from './request.ts'
 
 declare module '@deepseek-ai/cordis' {
@@ -76,6 +77,11 @@ export class LlmService extends Service {
   /** In US dollars; undefined if the price is unknown. Ask only after `prepareCall`, which looks prices up. */
   costOf(config: CallConfig, usage: Usage): number | undefined {
     return this.adapterFor(config.provider).costOf?.(config, usage)
+  }
+
+  /** A message for an agent, from the calling plugin. */
+  message(content: Content): Message {
+    return userMessage(content, { kind: 'plugin', plugin: this.ctx.fiber.name })
   }
 
   /** The keys of all adapters, in whatever scope. */

@@ -25,10 +25,8 @@ const DEFAULT_MODEL = 'deepseek/deepseek-flash'
 
 /** `ctx.models`: the providers, and which model each agent uses. */
 export class ModelService extends Service {
-  static readonly inject = ['llm']
-
-  /** @internal The model of a new session. */
-  readonly initial: Selection
+  /** The model of a new session. */
+  readonly default: Selection
   /** @internal */
   readonly stallSeconds: number
   private readonly home: Context
@@ -37,7 +35,7 @@ export class ModelService extends Service {
   private readonly names: readonly string[]
   /** By provider and overrides, so that agents share what is known of a model. */
   private readonly adapters = new Map<string, ProviderAdapter>()
-  private readonly selections = new WeakMap<Agent, Undo[]>()
+  private readonly selections = new Map<Agent, Undo[]>()
 
   /** @internal */
   constructor(ctx: Context, { config, credentials }: { config: ModelsConfig; credentials: Credentials }) {
@@ -46,10 +44,18 @@ export class ModelService extends Service {
     this.config = config
     this.stallSeconds = config.stallSeconds ?? STALL_SECONDS
     this.credentials = credentials
-    this.initial = { ...parseModel(config.default ?? DEFAULT_MODEL), ...stated({ reasoningEffort: config.effort }) }
+    this.default = { ...parseModel(config.default ?? DEFAULT_MODEL), ...stated({ reasoningEffort: config.effort }) }
     this.names = Object.keys({ ...PRESETS, ...config.providers })
     // Every one, used or not, so that all their keys are kept from tools.
     for (const provider of this.names) ctx.llm.registerAdapter([provider], this.adapterFor({ provider, model: '' }))
+
+    // Selections live in their agents' scopes, so across a reload they are taken out and put back by hand.
+    ctx.on('agent/disposed', ({ agent }) => void this.selections.delete(agent))
+    ctx.effect(() => () => [...this.selections.values()].flat().forEach((undo) => undo()))
+    for (const agent of ctx.get('agents')?.list() ?? []) {
+      const selected = agent.session.latest('model/selected')
+      if (selected) this.apply(agent, selected)
+    }
   }
 
   /** @internal Throws if this model can't be called. */

@@ -37,7 +37,7 @@ export class MemoryStore implements SessionStore {
     return {
       append: (event) => {
         if (event.type !== 'assistant/chunk') log.events.push(event)
-        this.newestByCwd.set(log.header.cwd, log.header.id)
+        if (!log.header.spawnedBy) this.newestByCwd.set(log.header.cwd, log.header.id)
       },
       flush: async () => {},
       close: async () => {

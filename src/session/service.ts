@@ -1,9 +1,9 @@
-import { randomBytes } from 'node:crypto'
 import { realpathSync } from 'node:fs'
 import { type Context, Service } from '@deepseek-ai/cordis'
 import { eventsOf } from '../kernel/scope.ts'
 import { type Awaitable, type Undo } from '../kernel/values.ts'
 import type { SessionEvent } from './events.ts'
+import { newSessionId } from './ids.ts'
 import { MemoryStore } from './memory-store.ts'
 import { Replay } from './replay.ts'
 import { Session } from './session.ts'
@@ -21,9 +21,6 @@ declare module '@deepseek-ai/cordis' {
     'session/flush'(session: Session): Awaitable<void>
   }
 }
-
-/** Short enough to type, and random from its first digit, so that a few digits pick it out. */
-export const newSessionId = (): string => randomBytes(6).toString('hex')
 
 /** `ctx.sessions`: opens logs in the current store. */
 export class SessionService extends Service {
@@ -53,8 +50,8 @@ export class SessionService extends Service {
   }
 
   /** @internal */
-  async create(id: string = newSessionId(), cwd = '.'): Promise<Session> {
-    const header = { id, createdAt: Date.now(), cwd: realpathSync(cwd) }
+  async create(id: string = newSessionId(), cwd = '.', spawnedBy?: string): Promise<Session> {
+    const header = { id, createdAt: Date.now(), cwd: realpathSync(cwd), ...(spawnedBy && { spawnedBy }) }
     return new Session(header, new SessionState(), await this.store.create(header), eventsOf(this.ctx))
   }
 

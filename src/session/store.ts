@@ -9,6 +9,8 @@ export interface SessionHeader {
   readonly cwd: string
   /** For a fork: the session that it came from, and the last turn that it took along. */
   readonly parent?: { readonly id: string; readonly turn: number }
+  /** For a subagent: the session that started it. */
+  readonly spawnedBy?: string
 }
 
 /** The sole right to append to one session. */

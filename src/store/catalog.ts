@@ -61,9 +61,9 @@ export function listSessions(layout: Layout, cwd?: string): SessionInfo[] {
         cache.set(id, (cached = [id, updatedAt, bytes, readHeading(path)]))
         misses++
       }
-      const { title, cwd: folder, createdAt, parent } = cached[3]
+      const { title, cwd: folder, createdAt, parent, spawnedBy } = cached[3]
       const status = hasHolderNote ? (isHeld(path) ? 'running' : 'crashed') : 'idle'
-      sessions.push({ id, title, status, cwd: folder, createdAt, updatedAt, parent, bytes, path })
+      sessions.push({ id, title, status, cwd: folder, createdAt, updatedAt, parent, spawnedBy, bytes, path })
     } catch (error) {
       if (codeOf(error) !== 'ENOENT')
         sessions.push({ id, title: messageOf(error), status: 'unreadable', updatedAt, bytes, path })

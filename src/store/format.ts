@@ -6,8 +6,8 @@ import type { SessionHeader } from '../session/store.ts'
 export const FORMAT_VERSION = 1
 const HEADER_START = '{"type":"session"'
 
-export function headerLine({ id, createdAt, cwd, parent }: SessionHeader): string {
-  return `${JSON.stringify({ type: 'session', version: FORMAT_VERSION, id, createdAt, cwd, parent })}\n`
+export function headerLine({ id, createdAt, cwd, parent, spawnedBy }: SessionHeader): string {
+  return `${JSON.stringify({ type: 'session', version: FORMAT_VERSION, id, createdAt, cwd, parent, spawnedBy })}\n`
 }
 
 export function eventLine(event: SessionEvent): string {
@@ -27,7 +27,7 @@ export function isTornHeader(text: string): boolean {
 export function parseHeader(text: string, path: string): SessionHeader | string {
   const header = tryParseJson(text)
   if (!isRecord(header) || header.type !== 'session') return 'it is not a session header'
-  const { version, id, createdAt, cwd, parent } = header
+  const { version, id, createdAt, cwd, parent, spawnedBy } = header
   if (typeof version === 'number' && version > FORMAT_VERSION) {
     const message = `${path} has format version ${version}, and this reins reads up to version ${FORMAT_VERSION}`
     throw new ReinsError('SESSION_TOO_NEW', message)
@@ -45,6 +45,7 @@ export function parseHeader(text: string, path: string): SessionHeader | string 
     createdAt,
     cwd,
     ...(isRecord(parent) && { parent: { id: String(parent.id), turn: Number(parent.turn) } }),
+    ...(typeof spawnedBy === 'string' && { spawnedBy }),
   }
 }
 

@@ -27,7 +27,9 @@ function* linesOfHead(length: number): Generator<string, undefined> {
 
 function titleIn(lines: Iterable<string>): string {
   for (const line of lines) {
-    const text = line.includes('"source":{"kind":"plugin"') ? undefined : FIRST_TEXT.exec(line)?.[1]
+    const text = /"source":\{"kind":"plugin"|^\{"type":"plugin\/notice"/.test(line)
+      ? undefined
+      : FIRST_TEXT.exec(line)?.[1]
     if (text !== undefined) return oneLine(text.includes('\\') ? String(tryParseJson(`"${text}"`)) : text, TITLE_WIDTH)
   }
   return ''
@@ -39,8 +41,8 @@ export function readHeading(path: string): Heading {
     const lines = linesOfHead(readSync(fd, head, 0, head.length, 0))
     const header = parseHeader(lines.next().value ?? '', 'the log')
     if (typeof header === 'string') throw new Error(`damaged at line 1: ${header}`)
-    const { cwd, createdAt, parent } = header
-    return { title: titleIn(lines), cwd, createdAt, parent }
+    const { cwd, createdAt, parent, spawnedBy } = header
+    return { title: titleIn(lines), cwd, createdAt, parent, spawnedBy }
   } finally {
     closeSync(fd)
   }

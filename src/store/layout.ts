@@ -3,6 +3,7 @@ import { basename, join } from 'node:path'
 import { ReinsError } from '../kernel/errors.ts'
 import { namesIn } from '../kernel/files.ts'
 import { workspaceName } from '../kernel/home.ts'
+import { isChildId } from '../session/ids.ts'
 
 export const LOG_SUFFIX = '.jsonl'
 const LEGAL_ID = /^\w[\w-]{0,127}$/
@@ -72,7 +73,9 @@ export class Layout {
   }
 
   newest(cwd: string): string | undefined {
-    const logs = this.logs(cwd).map((path) => ({ path, time: statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
+    const logs = this.logs(cwd)
+      .filter((path) => !isChildId(idOf(path)))
+      .map((path) => ({ path, time: statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
     const [newest] = logs.toSorted((a, b) => b.time - a.time)
     return newest && idOf(newest.path)
   }

@@ -3,7 +3,7 @@ import { isCancellation, withinGrace } from '../kernel/cancel.ts'
 import type { Dispatcher } from '../kernel/dispatcher.ts'
 import { messageOf } from '../kernel/errors.ts'
 import { eventsOf } from '../kernel/scope.ts'
-import { type Awaitable, deepFreeze } from '../kernel/values.ts'
+import { type Awaitable, deepFreeze, tryParseJson } from '../kernel/values.ts'
 import { assertMessage, type Message, toBlocks, type ToolCallBlock, toolResultMessage } from '../llm/message.ts'
 import type { StepPosition } from '../session/events.ts'
 import type { ArgumentSchema, Checked } from './arguments.ts'
@@ -34,6 +34,8 @@ export class ToolRun {
   private readonly visibleTools: () => ReadonlyMap<string, RegisteredTool>
   private readonly events: Dispatcher
   private readonly exec: { -readonly [Key in keyof ToolExecution]: ToolExecution[Key] }
+  /** What really runs: the model's call, unless that is forwarded or rewritten. */
+  private target: Pick<ToolCallBlock, 'name' | 'arguments'>
   private resolved: { registered: RegisteredTool; checked: Awaitable<Checked> } | undefined
   private result: ToolResult | undefined
   private needsReview = true
@@ -42,13 +44,14 @@ export class ToolRun {
 
   constructor(call: ToolCallBlock, site: CallSite, visibleTools: () => ReadonlyMap<string, RegisteredTool>) {
     this.call = call
+    this.target = forwarded(call, visibleTools())
     this.site = site
     this.visibleTools = visibleTools
     this.events = eventsOf(site.agent.ctx)
     const { agent, signal } = site
     this.exec = {
       callId: call.id,
-      name: call.name,
+      name: this.target.name,
       arguments: undefined,
       isReadOnly: false,
       access: undefined,
@@ -124,9 +127,9 @@ export class ToolRun {
 
   /** Arguments are checked once, and again only if another tool has taken the name meanwhile. */
   private resolve(): typeof this.resolved {
-    const registered = this.visibleTools().get(this.call.name)
+    const registered = this.visibleTools().get(this.target.name)
     if (registered !== this.resolved?.registered) {
-      this.resolved = registered && { registered, checked: checkSafely(registered, this.call.arguments) }
+      this.resolved = registered && { registered, checked: checkSafely(registered, this.target.arguments) }
     }
     return this.resolved
   }
@@ -141,15 +144,28 @@ export class ToolRun {
     }
   }
 
-  private async findObjection(): Promise<ToolResult | undefined> {
-    const checked = await this.resolve()?.checked
-    // Before any listener, so that a policy never judges, nor asks a person about, arguments that can't run.
+  /** Before any listener, so that a policy never judges, nor asks a person about, arguments that can't run. */
+  private take(checked: Checked | undefined): ToolResult | undefined {
     if (checked && 'problem' in checked) {
-      return refusal('INVALID_ARGUMENTS', `the arguments for ${this.call.name} are invalid: ${checked.problem}`)
+      return refusal('INVALID_ARGUMENTS', `the arguments for ${this.target.name} are invalid: ${checked.problem}`)
     }
     this.exec.arguments = checked?.value
     this.exec.isReadOnly = !checked || this.declares('isReadOnly', checked.value)
     this.exec.access = this.resolved?.registered.tool.access?.(checked?.value)
+    return undefined
+  }
+
+  private async rewrite(): Promise<ToolResult | undefined> {
+    const args = await this.events.waterfall('tools/rewrite', this.exec, async () => undefined)
+    if (!args) return undefined
+    this.target = { name: this.target.name, arguments: JSON.stringify(args) }
+    this.resolved = undefined
+    return this.take(await this.resolve()?.checked)
+  }
+
+  private async findObjection(): Promise<ToolResult | undefined> {
+    const invalid = this.take(await this.resolve()?.checked) ?? (this.resolved && (await this.rewrite()))
+    if (invalid) return invalid
     let decision = await this.events.waterfall('tools/pre-execute', this.exec, async () => ({ kind: 'allow' }))
     if (decision.kind === 'ask')
       decision = await this.events.waterfall('tools/ask', this.exec, decision.reason, async () => NOBODY_TO_ASK)
@@ -187,6 +203,14 @@ export class ToolRun {
     this.result = result
     this.needsReview = false
   }
+}
+
+function forwarded(
+  call: ToolCallBlock,
+  tools: ReadonlyMap<string, RegisteredTool>,
+): Pick<ToolCallBlock, 'name' | 'arguments'> {
+  const target = tools.get(call.name)?.tool.forwardsTo?.(tryParseJson(call.arguments))
+  return target && tools.has(target.name) ? target : call
 }
 
 const toProblem = (error: unknown): Checked => ({ problem: messageOf(error) })

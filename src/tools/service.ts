@@ -1,5 +1,6 @@
 import { type Context, Service } from '@deepseek-ai/cordis'
 import { ReinsError } from '../kernel/errors.ts'
+import { eventsOf, scopeOf } from '../kernel/scope.ts'
 import { ScopedRegistry } from '../kernel/scoped-registry.ts'
 import { type Awaitable, deepFreeze, type Undo } from '../kernel/values.ts'
 import type { ToolCallBlock } from '../llm/message.ts'
@@ -15,6 +16,8 @@ declare module '@deepseek-ai/cordis' {
     tools: ToolService
   }
   interface Events {
+    /** @internal Waterfall, before `tools/pre-execute`: other arguments for the call, if it is to have others. */
+    'tools/rewrite'(exec: ToolExecution, next: () => Promise<object | undefined>): Awaitable<object | undefined>
     /** Waterfall: decides whether a call may run. */
     'tools/pre-execute'(exec: ToolExecution, next: () => Promise<PreExecuteDecision>): Awaitable<PreExecuteDecision>
     /** @internal Waterfall: settles an `ask` from `tools/pre-execute`. */
@@ -42,18 +45,26 @@ interface Toolset {
   readonly schemas: readonly ToolSchema[]
 }
 
+interface Restriction {
+  readonly isKept: (name: string) => boolean
+  view?: { readonly of: Toolset; readonly kept: Toolset }
+}
+
+const schemaOf = ({ name, tool, schema }: RegisteredTool): ToolSchema => ({
+  name,
+  description: tool.description,
+  parameters: schema.json,
+})
+
 function toToolset(tools: RegisteredTool[]): Toolset {
-  const schemas = tools.map(({ name, tool, schema }) => ({
-    name,
-    description: tool.description,
-    parameters: schema.json,
-  }))
+  const schemas = tools.filter(({ tool }) => !tool.isDeferred).map(schemaOf)
   return { byName: new Map(tools.map((tool) => [tool.name, tool])), schemas: deepFreeze(schemas) }
 }
 
 /** `ctx.tools`: the tools that a model may call. */
 export class ToolService extends Service {
   private readonly registry = new ScopedRegistry('tool', toToolset)
+  private readonly restrictions = new WeakMap<object, Restriction>()
 
   constructor(ctx: Context) {
     super(ctx, 'tools')
@@ -69,7 +80,30 @@ export class ToolService extends Service {
 
   /** The tools of this context, sorted by name. It is the same array until they change. */
   schemas(): readonly ToolSchema[] {
-    return this.registry.view(this.ctx).schemas
+    return this.toolset(this.ctx).schemas
+  }
+
+  /** @internal Hides from one agent, for good, every tool that `isKept` refuses. */
+  restrict(isKept: (name: string) => boolean): void {
+    this.restrictions.set(eventsOf(this.ctx), { isKept })
+  }
+
+  /** @internal The tools of this context that are left out of requests. */
+  deferred(): ToolSchema[] {
+    return [...this.toolset(this.ctx).byName.values()].filter(({ tool }) => tool.isDeferred).map(schemaOf)
+  }
+
+  private toolset(ctx: Context): Toolset {
+    const all = this.registry.view(ctx)
+    const restriction = this.restrictions.get(scopeOf(ctx) ?? this)
+    if (!restriction) return all
+    if (restriction.view?.of !== all) {
+      restriction.view = {
+        of: all,
+        kept: toToolset([...all.byName.values()].filter(({ name }) => restriction.isKept(name))),
+      }
+    }
+    return restriction.view.kept
   }
 
   /** @internal The name of the plugin that registered a tool. */
@@ -88,7 +122,6 @@ export class ToolService extends Service {
 
   /** @internal The stages of `execute`, for a scheduler to interleave. */
   prepare(call: ToolCallBlock, site: CallSite): ToolRun {
-    const { registry } = this
-    return new ToolRun(call, site, () => registry.view(site.agent.ctx).byName)
+    return new ToolRun(call, site, () => this.toolset(site.agent.ctx).byName)
   }
 }

@@ -72,6 +72,10 @@ export interface Tool<Args = unknown> {
   access?(args: Args): readonly Access[]
   /** Awaited before each call is looked at, so that a tool can load what the methods above need. */
   prepare?(): Promise<unknown>
+  /** @internal It is left out of requests, and is called by way of a tool that `forwardsTo` it. */
+  readonly isDeferred?: boolean
+  /** @internal The call that this one stands for. If there is such a tool, listeners and permissions see only that call. */
+  forwardsTo?(args: unknown): { readonly name: string; readonly arguments: string } | undefined
   /** What it returns, or the message of what it throws, goes to the model. */
   execute(args: Args, exec: ToolExecution): Awaitable<Content>
 }
@@ -85,7 +89,8 @@ export interface ToolResult {
 }
 
 export type PreExecuteDecision =
-  | { readonly kind: 'allow' }
+  /** With `isApproved`, the person need not be asked, unless one of their rules says so. */
+  | { readonly kind: 'allow'; readonly isApproved?: boolean }
   | { readonly kind: 'deny'; readonly reason: string }
   | { readonly kind: 'ask'; readonly reason?: string }
 

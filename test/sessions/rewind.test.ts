@@ -229,7 +229,7 @@ test('without git, the work goes on and the person is told', async () => {
 
 test('old snapshots, and then those of other workspaces, make room for new ones', async () => {
   const [{ bootStorage }, { snapshots }] = await Promise.all([
-    import('../../src/app/boot.ts'),
+    import('../../src/app/storage.ts'),
     import('../../src/plugins/snapshots/index.ts'),
   ])
   const { home, reins } = workspace()

@@ -2,8 +2,7 @@ import { Validator } from '@cfworker/json-schema'
 import { suggestion } from '../../kernel/nearest.ts'
 import { isRecord } from '../../kernel/values.ts'
 import type { JsonSchema } from '../../tools/tool.ts'
-
-export type Path = readonly string[]
+import type { Path } from './layer.ts'
 
 export interface Mistake {
   readonly path: Path
@@ -35,18 +34,23 @@ function ownProblem(value: unknown, schema: JsonSchema): string | undefined {
 }
 
 /** The first thing that doesn't fit. Unlike in JSON Schema, a mapping that lists its keys takes no others. */
-export function findMistake(value: unknown, schema: JsonSchema, path: Path = []): Mistake | undefined {
+export function findMistake(
+  value: unknown,
+  schema: JsonSchema,
+  { onlyKeys = false } = {},
+  path: Path = [],
+): Mistake | undefined {
   const { properties, additionalProperties, items } = schema
   const children = isRecord(value) || Array.isArray(value) ? Object.entries(value) : []
   const known = isRecord(properties) && isRecord(value) ? properties : undefined
   // First, since a misspelt key would otherwise be reported as a missing one.
   const stray = known && !additionalProperties && children.find(([key]) => !Object.hasOwn(known, key))?.[0]
   if (stray) return { path: [...path, stray], problem: `is not a known key. ${suggestion(stray, Object.keys(known))}` }
-  const problem = ownProblem(value, schema)
+  const problem = !onlyKeys && ownProblem(value, schema)
   if (problem) return { path, problem }
   for (const [key, child] of children) {
     const inner = Array.isArray(value) ? items : known && Object.hasOwn(known, key) ? known[key] : additionalProperties
-    const mistake = isRecord(inner) ? findMistake(child, inner, [...path, key]) : undefined
+    const mistake = isRecord(inner) ? findMistake(child, inner, { onlyKeys }, [...path, key]) : undefined
     if (mistake) return mistake
   }
   return undefined

@@ -1,6 +1,6 @@
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml'
 import { messageOf, ReinsError } from '../../kernel/errors.ts'
-import type { Path } from './check.ts'
+import type { Path } from './layer.ts'
 
 export interface Parsed {
   readonly value: unknown

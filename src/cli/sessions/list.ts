@@ -22,8 +22,11 @@ function table(sessions: SessionInfo[]): string {
   const folderWidth = [...folders.values()].reduce((width, { length }) => Math.max(width, length), 'FOLDER'.length)
   const row = (id: string, time: string, folder: string, title: string): string =>
     `${id.padEnd(idWidth)}  ${time}  ${folder.padEnd(folderWidth)}  ${title}`
-  const rows = sessions.map(({ id, updatedAt, cwd, status, parent, title }) => {
-    const marks = (status === 'idle' ? '' : `[${status}] `) + (parent ? `[fork of ${parent.id}] ` : '')
+  const rows = sessions.map(({ id, updatedAt, cwd, status, parent, spawnedBy, title }) => {
+    const marks =
+      (status === 'idle' ? '' : `[${status}] `) +
+      (parent ? `[fork of ${parent.id}] ` : '') +
+      (spawnedBy ? `[subagent of ${spawnedBy}] ` : '')
     return row(id, formatTime(updatedAt), folders.get(cwd) ?? '', marks + title)
   })
   return `${paint('dim', row('ID', 'UPDATED'.padEnd(16), 'FOLDER', 'TITLE'), process.stdout)}\n${printable(rows.join('\n'))}`

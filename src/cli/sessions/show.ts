@@ -18,8 +18,8 @@ type View = Omit<Watcher, 'damage'>
 
 const asJson: View = { begin: (header) => printJson(JSON.parse(headerLine(header))), event: printJson }
 
-function origin({ cwd, createdAt, parent }: SessionHeader): string {
-  return `in ${cwd}, started ${formatTime(createdAt)}${parent ? `, forked from ${parent.id} after turn ${parent.turn}` : ''}`
+function origin({ cwd, createdAt, parent, spawnedBy }: SessionHeader): string {
+  return `in ${cwd}, started ${formatTime(createdAt)}${parent ? `, forked from ${parent.id} after turn ${parent.turn}` : ''}${spawnedBy ? `, a subagent of ${spawnedBy}` : ''}`
 }
 
 function onEntry(event: SessionEvent, write: (entry: Entry) => unknown): void {

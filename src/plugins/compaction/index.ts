@@ -11,6 +11,7 @@ export interface CompactionConfig {
   readonly threshold?: number
 }
 
+/** @internal */
 export const COMPACTION_SCHEMA = { threshold: { type: 'number', minimum: 0.5, maximum: 0.95 } }
 
 /** The most that one result may take of the window. */

@@ -1,4 +1,5 @@
 import type { Agent } from '../../agent/agent.ts'
+import { parentOf } from '../../agent/family.ts'
 import { promptSize, type Usage } from '../../llm/chunk.ts'
 import type { CallConfig } from '../../llm/request.ts'
 import type { LlmService } from '../../llm/service.ts'
@@ -21,6 +22,8 @@ declare module '../../session/events.ts' {
       readonly turn: number
       /** The plugin whose aside it was; absent for a step's own request. */
       readonly plugin?: string
+      /** The subagent whose request it was. */
+      readonly child?: string
       readonly request: Spend
       readonly ofTurn: Spend
       readonly ofSession: Spend
@@ -35,6 +38,19 @@ type Spent = SessionEvents['usage/spent']
 
 /** Providers cache in blocks, so a small shortfall means nothing. */
 const LEAST_UNEXPLAINED_TOKENS = 2048
+
+function record({ session }: Agent, request: Spend, more: Partial<Spent>): void {
+  const last = session.latest('usage/spent')
+  const turn = session.lastTurn
+  session.append('usage/spent', {
+    turn,
+    request,
+    ofTurn: addSpend(last?.turn === turn ? last.ofTurn : NO_SPEND, request),
+    ofSession: addSpend(last?.ofSession ?? NO_SPEND, request),
+    ...(last?.lastPrompt && { lastPrompt: last.lastPrompt }),
+    ...more,
+  })
+}
 
 /** Logs what each request of an agent cost. Totals ride on the last such event, so a resume reads nothing else. */
 export class Ledger {
@@ -83,19 +99,11 @@ export class Ledger {
   }
 
   private enter(config: CallConfig, usage: Usage | undefined, more: Partial<Spent> = {}): void {
-    const { session } = this.agent
-    const last = session.latest('usage/spent')
-    const turn = session.lastTurn
-    const request = addSpend(NO_SPEND, spendOf(usage, usage && this.llm.costOf(config, usage)))
     this.usage = undefined
-    session.append('usage/spent', {
-      turn,
-      request,
-      ofTurn: addSpend(last?.turn === turn ? last.ofTurn : NO_SPEND, request),
-      ofSession: addSpend(last?.ofSession ?? NO_SPEND, request),
-      ...(last?.lastPrompt && { lastPrompt: last.lastPrompt }),
-      ...more,
-    })
+    const request = addSpend(NO_SPEND, spendOf(usage, usage && this.llm.costOf(config, usage)))
+    record(this.agent, request, more)
+    for (let above = parentOf(this.agent); above; above = parentOf(above))
+      record(above, request, { child: this.agent.id })
   }
 
   private missOf(header: RequestHeader, usage: Usage | undefined, time: number): CacheMiss | undefined {

@@ -16,7 +16,8 @@ export const maxCost = {
     ctx.on('session/event', (_session, event) => {
       // A reply that is cancelled ends before its tokens are counted, which is no fault of the server's.
       if (event.type === 'assistant/message') wasInterrupted = event.data.interrupted === true
-      if (event.type !== 'usage/spent') return
+      // A child's request is entered in its parent's log too.
+      if (event.type !== 'usage/spent' || event.data.child) return
       spent += event.data.request.cost
       isCountLost ||= event.data.request.unpriced > 0 && !wasInterrupted
     })

@@ -1,20 +1,21 @@
 import type { Context } from '@deepseek-ai/cordis'
 import type { Agent } from '../../agent/agent.ts'
 import { stopTurn } from '../../agent/decisions.ts'
+import { rootOf } from '../../agent/family.ts'
 import { count } from '../../kernel/text.ts'
 
-/** Stops each agent before it takes more than `limit` steps, counted over all its turns. */
+/** Stops each agent before it takes more than `limit` steps, counted over all its turns and with its children's. */
 export const maxSteps = {
   name: 'max-steps',
   apply(ctx: Context, { limit }: { readonly limit: number }): void {
-    const taken = new WeakMap<Agent['session'], number>()
-    ctx.on('session/event', (session, { type }) => {
-      if (type === 'step/start') taken.set(session, (taken.get(session) ?? 0) + 1)
+    const taken = new WeakMap<Agent, number>()
+    ctx.on('agent/pre-step', async (payload, next) => {
+      const root = rootOf(payload.agent)
+      const steps = taken.get(root) ?? 0
+      if (steps >= limit) return stopTurn(payload, 'max-steps', `the limit of ${count(limit, 'step')} is reached`)
+      // At once, so that children at work side by side can't all take the last step.
+      taken.set(root, steps + 1)
+      return next()
     })
-    ctx.on('agent/pre-step', (payload, next) =>
-      (taken.get(payload.agent.session) ?? 0) < limit
-        ? next()
-        : stopTurn(payload, 'max-steps', `the limit of ${count(limit, 'step')} is reached`),
-    )
   },
 }

@@ -1,20 +1,24 @@
 import { existsSync, readFileSync, statSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { basename, dirname, join, resolve } from 'node:path'
-import { absolutePath, isWithin, realPath } from '../../kernel/paths.ts'
+import { isEnvFile } from '../../kernel/secrets.ts'
+import { absolutePath, isWithin, realPath, repositoryOf } from '../../kernel/paths.ts'
 
 const SECRETS_IN_HOME = ['.ssh', '.aws', '.gnupg', '.netrc', '.git-credentials', '.config/gh']
 const SECRETS_OF_OURS = ['credentials', 'sessions', 'snapshots', 'run', 'cache']
-const ENV_FILE = /^\.env(\.(?!example$|sample$|template$).+)?$/i
+const HOME_SETTINGS = ['permissions.json', 'config.yaml', 'trust.json', 'plugins']
+/** What these hold runs outside the sandbox, once it is trusted. */
+const PROJECT_SETTINGS = [
+  '.reins',
+  '.claude/hooks',
+  '.claude/settings.json',
+  '.claude/settings.local.json',
+  '.mcp.json',
+]
 const PROCESS_ENVIRONMENT = /^\/proc\/.*\/(environ|mem)$/
 
 const textOf = (path: string): string =>
   statSync(path, { throwIfNoEntry: false })?.isFile() ? readFileSync(path, 'utf8').trim() : ''
-
-function dotGitAbove(folder: string): string | undefined {
-  const path = join(folder, '.git')
-  return existsSync(path) ? path : folder === dirname(folder) ? undefined : dotGitAbove(dirname(folder))
-}
 
 /** The folders that a commit writes to. The agent could have written a `.git` file, so its target must point back. */
 function gitFoldersOf(dotGit: string): string[] {
@@ -41,8 +45,8 @@ export class Guards {
   constructor(cwd: string, home: string) {
     this.cwd = cwd
     this.home = realPath(home)
-    const dotGit = dotGitAbove(cwd)
-    this.repository = dotGit && dirname(dotGit)
+    this.repository = repositoryOf(cwd)
+    const dotGit = this.repository && join(this.repository, '.git')
     this.gitFolders = dotGit ? gitFoldersOf(dotGit) : []
     const secrets = [
       ...SECRETS_IN_HOME.map((name) => join(homedir(), name)),
@@ -57,15 +61,14 @@ export class Guards {
     )?.[1]
     if (hooksPath) ofGit.push(absolutePath(hooksPath, this.repository ?? cwd))
     const pointer = dotGit && !this.gitFolders.includes(dotGit) ? [dotGit] : []
-    const ofReins = [join(cwd, '.reins'), this.home === cwd ? join(cwd, 'permissions.json') : this.home]
+    const ofHome = this.home === cwd ? HOME_SETTINGS.map((name) => join(cwd, name)) : [this.home]
+    const ofReins = [...PROJECT_SETTINGS.map((name) => join(cwd, name)), ...ofHome]
     this.controlPlaces = [...ofGit, ...pointer, ...ofReins].map((path) => realPath(path))
   }
 
   concernWithReading(path: string): string | undefined {
     const isSecret =
-      ENV_FILE.test(basename(path)) ||
-      PROCESS_ENVIRONMENT.test(path) ||
-      this.secretPlaces.some((place) => isWithin(path, place))
+      isEnvFile(path) || PROCESS_ENVIRONMENT.test(path) || this.secretPlaces.some((place) => isWithin(path, place))
     return isSecret ? 'it may hold secrets' : undefined
   }
 

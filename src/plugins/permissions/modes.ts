@@ -13,3 +13,8 @@ export const MODE_ADVICE: Record<Mode, string> = {
   workspace: '',
   full: 'The mode is full: there is no sandbox, so take care.',
 }
+
+export const CHILD_MODE_ADVICE = {
+  ...MODE_ADVICE,
+  plan: 'The mode is plan: you can read and run read-only commands, and change nothing.',
+}

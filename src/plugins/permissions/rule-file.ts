@@ -1,7 +1,7 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { existsSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { messageOf, ReinsError } from '../../kernel/errors.ts'
-import { realPath } from '../../kernel/paths.ts'
+import { writePrivateJson } from '../../kernel/files.ts'
 import { isRecord } from '../../kernel/values.ts'
 import { parseRule } from './rules.ts'
 
@@ -44,11 +44,5 @@ export function readRuleFile(home: string): RuleFile {
 export function grantAlways(home: string, cwd: string, rules: readonly string[]): void {
   const file = readRuleFile(home)
   const always = { ...file.always, [cwd]: [...new Set([...(file.always?.[cwd] ?? []), ...rules])] }
-  const path = realPath(ruleFilePath(home))
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
-  writeFileSync(`${path}.${process.pid}`, `${JSON.stringify({ ...file, always }, undefined, 2)}\n`, {
-    mode: 0o600,
-    flush: true,
-  })
-  renameSync(`${path}.${process.pid}`, path)
+  writePrivateJson(ruleFilePath(home), { ...file, always })
 }

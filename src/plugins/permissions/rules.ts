@@ -19,7 +19,7 @@ export interface RuleSet {
 const TAKE_PATTERNS = ['bash', 'unsandboxed', 'read', 'write', 'web_fetch']
 
 export function parseRule(text: string): Rule {
-  const [, name, equals, pattern] = /^([\w-]+)(?:\((=?)(.+)\))?$/s.exec(text.trim()) ?? []
+  const [, name, equals, pattern] = /^([\w-]+|mcp__[\w-]+__\*)(?:\((=?)(.+)\))?$/s.exec(text.trim()) ?? []
   // Other agents write `Bash(npm test:*)`, and `Edit` for any change to a file.
   const lowered =
     name

@@ -1,5 +1,9 @@
+import type { Agent } from '../../agent/agent.ts'
+import { rootOf } from '../../agent/family.ts'
+import { ReinsError } from '../../kernel/errors.ts'
+import { suggestion } from '../../kernel/nearest.ts'
 import type { Session } from '../../session/session.ts'
-import type { Mode } from './modes.ts'
+import { type Mode, MODES } from './modes.ts'
 
 export interface PermissionState {
   readonly mode: Mode
@@ -20,4 +24,15 @@ export function stateOf(session: Session): PermissionState {
 
 export function updateState(session: Session, change: Partial<PermissionState>): void {
   session.append('permissions/state', { ...stateOf(session), ...change })
+}
+
+/** A child has the mode of the agent that the person started, as that is now. */
+export const modeOf = (agent: Agent): Mode => stateOf(rootOf(agent).session).mode
+
+/** Returns what to tell the person. An empty `name` changes nothing. */
+export function switchMode(session: Session, name: string): string {
+  const mode = MODES.find((known) => known === name)
+  if (name && !mode) throw new ReinsError('USAGE', `there is no mode "${name}". ${suggestion(name, MODES)}`)
+  if (mode && mode !== stateOf(session).mode) updateState(session, { mode })
+  return `The mode is ${stateOf(session).mode}.`
 }

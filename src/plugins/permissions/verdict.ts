@@ -1,4 +1,5 @@
 import { absolutePath, isWithin, realPath } from '../../kernel/paths.ts'
+import { namesTool } from '../../tools/foreign-names.ts'
 import type { ToolExecution } from '../../tools/tool.ts'
 import type { Guards } from './guards.ts'
 import type { Mode } from './modes.ts'
@@ -41,6 +42,8 @@ export class Verdict {
   /** The paths that take approval. Once the call may run, the sandbox must not keep it from them. */
   readonly approved: NamedPath[] = []
   isSandboxed = false
+  /** Whether a rule, and not just the mode, wants the person asked. */
+  isAskedByRule = false
   private readonly situation: Situation
 
   constructor(situation: Situation) {
@@ -50,7 +53,7 @@ export class Verdict {
   async weigh({ name, access, isReadOnly }: ToolExecution): Promise<this> {
     const { mode, cwd } = this.situation
     if (mode === 'plan' && !isReadOnly) this.refusal = PLAN_REFUSAL
-    const isNamed = (rule: Rule): boolean => rule.tool === name.toLowerCase() && rule.pattern === undefined
+    const isNamed = (rule: Rule): boolean => namesTool(rule.tool, name.toLowerCase()) && rule.pattern === undefined
     const concern = access || isReadOnly ? undefined : `${name} may have side effects`
     // All rules for bash are weighed with its command.
     if (name !== 'bash' || !access) {
@@ -126,6 +129,7 @@ export class Verdict {
     const isSettled = isInDoubt
       ? rules.granted.some(({ text }) => text === grant)
       : allows(asking ? rules.granted : [...rules.granted, ...rules.allow])
+    this.isAskedByRule ||= !isSettled && (asking !== undefined || isInDoubt === true)
     if (!isSettled) this.questions.set(grant, (this.questions.get(grant) ?? new Set<string>()).add(reason))
   }
 

@@ -3,6 +3,7 @@ import { rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import type { Agent } from '../../agent/agent.ts'
+import { rootOf } from '../../agent/family.ts'
 import { type ApprovalService, describeRefusal, isGranted } from '../../approval/service.ts'
 import { isWithin } from '../../kernel/paths.ts'
 import type { Confinement } from '../../tools/hooks.ts'
@@ -12,7 +13,7 @@ import { Guards } from './guards.ts'
 import { grantAlways } from './rule-file.ts'
 import { coversHost, flagFor, parseRule, type Rule, type RuleSet } from './rules.ts'
 import type { Sandbox } from './sandbox.ts'
-import { stateOf, updateState } from './state.ts'
+import { modeOf, stateOf, updateState } from './state.ts'
 import { type Situation, Verdict } from './verdict.ts'
 
 const SANDBOX_ADVICE =
@@ -20,23 +21,34 @@ const SANDBOX_ADVICE =
 const MAX_REASONS = 5
 const MAX_FLAG_LENGTH = 400
 
+/** One for a whole family of agents, so that an "always" reaches them all. */
+export type SharedRules = RuleSet & { readonly granted: Rule[] }
+
 /** Applies permissions to the calls of one agent. */
 export class Warden {
   private readonly agent: Agent
   private readonly home: string
   private readonly approval: ApprovalService
   private guards: Guards
-  private rules: RuleSet
+  readonly given: SharedRules
   private readonly verdicts = new WeakMap<ToolExecution, Verdict>()
   private sandbox: Promise<Sandbox | undefined> | undefined
   private temp: string | undefined
 
-  constructor(agent: Agent, home: string, rules: RuleSet, approval: ApprovalService) {
+  constructor(agent: Agent, home: string, rules: SharedRules, approval: ApprovalService) {
     this.agent = agent
     this.home = home
     this.approval = approval
     this.guards = new Guards(agent.session.cwd, home)
-    this.rules = { ...rules, granted: [...rules.granted, ...stateOf(agent.session).granted.map(parseRule)] }
+    this.given = rules
+  }
+
+  /** What the person grants for the session holds for the agent that they started, and for all its children. */
+  private get rules(): RuleSet {
+    const { granted } = stateOf(rootOf(this.agent).session)
+    return granted.length === 0
+      ? this.given
+      : { ...this.given, granted: [...this.given.granted, ...granted.map(parseRule)] }
   }
 
   /** Nobody is asked about a call that another plugin then refuses. */
@@ -49,6 +61,8 @@ export class Warden {
     if (verdict.refusal) return { kind: 'deny', reason: verdict.refusal }
     const others = await next()
     if (others.kind === 'deny' || verdict.questions.size === 0) return others
+
+    if (others.kind === 'allow' && others.isApproved && !verdict.isAskedByRule) return others
 
     const rules = [...verdict.questions.keys()]
     const reasons = [...verdict.questions.values()].flatMap((set) => [...set].slice(0, MAX_REASONS))
@@ -106,7 +120,7 @@ export class Warden {
     const { session } = this.agent
     const { rules, guards, temp } = this
     const sandboxTemp = async (): Promise<string | undefined> => (await this.probe()) && this.tempFolder()
-    return { mode: stateOf(session).mode, cwd: session.cwd, rules, guards, temp, sandboxTemp }
+    return { mode: modeOf(this.agent), cwd: session.cwd, rules, guards, temp, sandboxTemp }
   }
 
   private probe(): Promise<Sandbox | undefined> {
@@ -129,9 +143,9 @@ export class Warden {
   }
 
   private remember(rules: string[], span: 'session' | 'always'): void {
-    const { session } = this.agent
-    this.rules = { ...this.rules, granted: [...this.rules.granted, ...rules.map(parseRule)] }
-    if (span === 'always') grantAlways(this.home, session.cwd, rules)
-    else updateState(session, { granted: [...stateOf(session).granted, ...rules] })
+    const { session } = rootOf(this.agent)
+    if (span === 'session') return updateState(session, { granted: [...stateOf(session).granted, ...rules] })
+    grantAlways(this.home, session.cwd, rules)
+    this.given.granted.push(...rules.map(parseRule))
   }
 }

@@ -1,4 +1,5 @@
 import type { Context } from '@deepseek-ai/cordis'
+import { inTurn } from '../../approval/service.ts'
 import { ReinsError } from '../../kernel/errors.ts'
 import { eventsOf } from '../../kernel/scope.ts'
 import { defineTool } from '../../tools/tool.ts'
@@ -16,7 +17,9 @@ const askUser = defineTool({
   },
   isReadOnly: () => true,
   async execute(question, exec) {
-    const answer = await eventsOf(exec.agent.ctx).waterfall('agent/question', exec, question, async () => undefined)
+    const answer = await inTurn(exec, () =>
+      eventsOf(exec.agent.ctx).waterfall('agent/question', exec, question, async () => undefined),
+    )
     if (answer !== undefined) return answer || '[The user gave no answer.]'
     throw new ReinsError(
       'NOBODY_TO_ASK',

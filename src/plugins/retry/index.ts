@@ -17,6 +17,7 @@ export interface RetryConfig {
   readonly fallback?: string
 }
 
+/** @internal */
 export const RETRY_SCHEMA = {
   patienceSeconds: { type: 'number', minimum: 0, maximum: 604_800 },
   firstWaitMs: { type: 'number', minimum: 1 },

@@ -1,8 +1,9 @@
 import { spawn } from 'node:child_process'
-import { existsSync, statSync } from 'node:fs'
-import { dirname, join, relative, resolve } from 'node:path'
+import { statSync } from 'node:fs'
+import { relative, resolve } from 'node:path'
 import { rgPath } from '@vscode/ripgrep'
 import { ReinsError } from '../../kernel/errors.ts'
+import { repositoryOf } from '../../kernel/paths.ts'
 import { eventsOf } from '../../kernel/scope.ts'
 import { MAX_OUTPUT_BYTES } from '../../tools/limits.ts'
 import { resolvePath } from '../../tools/paths.ts'
@@ -21,10 +22,6 @@ const MAX_LINES = 500
 const MAX_ERROR_LENGTH = 2000
 const COMMON_FLAGS = ['--no-config', '--hidden', '--glob=!.git', '--sort=path', '--no-messages']
 
-function isInRepository(path: string): boolean {
-  return existsSync(join(path, '.git')) || (path !== dirname(path) && isInRepository(dirname(path)))
-}
-
 /** Runs ripgrep and returns its first lines. Each starts with a path, and a NUL if anything follows that. */
 export async function ripgrep({ flags, path = '', glob, showsContent }: Search, exec: ToolExecution): Promise<string> {
   const { cwd } = exec.agent.session
@@ -34,7 +31,7 @@ export async function ripgrep({ flags, path = '', glob, showsContent }: Search, 
   if (!stats.isFile() && !stats.isDirectory())
     throw new ReinsError('NOT_A_FILE', `${root} is a device, pipe or socket.`)
   // Inside a repository this flag would also apply the ignore files of the folders above it.
-  const ignoreFlags = isInRepository(root) ? [] : ['--no-require-git']
+  const ignoreFlags = repositoryOf(root) ? [] : ['--no-require-git']
   const inside = relative(cwd, root)
   const target = inside.startsWith('..') ? root : `./${inside}`
   const child = spawn(rgPath, [...COMMON_FLAGS, ...ignoreFlags, ...flags, '--', target], {

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import type { Readable } from 'node:stream'
 import { pathOutside } from '../../kernel/paths.ts'
+import { signalGroup, WATCHDOG } from '../../kernel/tether.ts'
 
 export interface Command {
   readonly script: string
@@ -19,14 +20,8 @@ export type Ending = { readonly code: number } | { readonly signal: string } | '
 
 const KILL_AFTER_MS = 1000
 
-/**
- * Runs its arguments with two helpers, which outlive SIGTERM and are no children of the command. The watchdog holds the far
- * end of descriptor 3, which closes however reins ends, even by SIGKILL; it then kills the whole session, since `timeout` and the like leave the process group. `cat` gives
- * both output streams one real pipe: that keeps them in order, and /dev/stderr can't be opened on Node's sockets.
- */
-const LAUNCHER = `trap '' TERM
-( (read -r -u 3; command -p pkill -KILL -s 0; kill -KILL 0) >/dev/null 2>&1 & )
-exec 3<&-
+/** `cat` gives both output streams one real pipe: that keeps them in order, and /dev/stderr can't be opened on Node's sockets. */
+const LAUNCHER = `${WATCHDOG}
 exec > >(command -p cat <&0 &) 2>&1
 trap - TERM
 PATH=$0 exec "$@"`
@@ -42,14 +37,6 @@ function readOutput(stream: Readable, onOutput: Command['onOutput']): Readable {
       onOutput(scratch.subarray(0, scratch.write(text.slice(start, start + scratch.length), 'latin1')))
     }
   })
-}
-
-function signalGroup(leader: number, signal: NodeJS.Signals): void {
-  try {
-    process.kill(-leader, signal)
-  } catch {
-    // The group has ended already.
-  }
 }
 
 /** Runs a script in a process group of its own. The call ends when the shell does, and takes the group with it. */

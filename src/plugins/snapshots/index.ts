@@ -1,5 +1,6 @@
 import type { Context } from '@deepseek-ai/cordis'
 import type { Agent } from '../../agent/agent.ts'
+import { rootOf } from '../../agent/family.ts'
 import type { SnapshotLimits } from './limits.ts'
 import type { Recorder } from './recorder.ts'
 
@@ -20,8 +21,10 @@ export const snapshots = {
   name: 'snapshots',
   apply(ctx: Context, config: SnapshotConfig): void {
     const recorders = new WeakMap<Agent, Promise<Recorder>>()
-    ctx.on('tools/execute', async ({ agent, isReadOnly, signal }, next) => {
+    ctx.on('tools/execute', async ({ agent: caller, isReadOnly, signal }, next) => {
       if (isReadOnly) return next()
+      // What a subagent changes is part of the turn that the person can take back.
+      const agent = rootOf(caller)
       const recorder =
         recorders.get(agent) ?? import('./recorder.ts').then(({ Recorder }) => new Recorder(agent, config))
       recorders.set(agent, recorder)

@@ -1,0 +1,23 @@
+import type { Agent } from './agent.ts'
+
+const parents = new WeakMap<Agent, Agent>()
+
+export function adoptChild(parent: Agent, child: Agent): void {
+  parents.set(child, parent)
+}
+
+/** The agent that started this one, if one did. */
+export function parentOf(agent: Agent): Agent | undefined {
+  return parents.get(agent)
+}
+
+/** The agent that a person started: this one, or its furthest ancestor. */
+export function rootOf(agent: Agent): Agent {
+  const parent = parents.get(agent)
+  return parent ? rootOf(parent) : agent
+}
+
+export function depthOf(agent: Agent): number {
+  const parent = parents.get(agent)
+  return parent ? depthOf(parent) + 1 : 0
+}

@@ -1,0 +1,42 @@
+import { dirname } from 'node:path'
+import { ReinsError } from '../../kernel/errors.ts'
+import { readTextFile } from '../../kernel/text-file.ts'
+import { isRecord } from '../../kernel/values.ts'
+import type { Settings } from '../stock.ts'
+
+export type Path = readonly string[]
+
+/** Patches to rows, by id, from one place. */
+export interface Layer {
+  readonly patches: Settings
+  /** Where a value stands, such as `file:line`. */
+  readonly locate: (path: Path) => string
+  /** Where its relative paths start. */
+  readonly folder: string
+  /** Whether the person has just asked for it, so that it is a mistake if it can't apply. */
+  readonly isFlag?: true
+}
+
+export function mistakeAt(place: string, path: Path, problem: string): ReinsError {
+  return new ReinsError('BAD_CONFIG', `${place}: ${path.join('.') || 'the file'} ${problem}`)
+}
+
+/** A file of YAML, or of JSON, which is YAML too. */
+export async function readLayer(file: string): Promise<Layer | undefined> {
+  const text = await readTextFile(file)
+  if (text === undefined) return undefined
+  const { value = {}, locate } = (await import('./yaml.ts')).parseYaml(text, file)
+  if (!isRecord(value)) throw mistakeAt(locate([]), [], 'must be a mapping of keys to values')
+  return { patches: value, locate, folder: dirname(file) }
+}
+
+/** The part of a layer that lies under `path`, as a layer of its own. */
+export function within(layer: Layer, path: Path, patches: Settings): Layer {
+  return { ...layer, patches, locate: (inner) => layer.locate([...path, ...inner]) }
+}
+
+export function valueAt(value: unknown, path: Path): unknown {
+  const step = (inner: unknown, key: string): unknown =>
+    typeof inner === 'object' && inner !== null && Object.hasOwn(inner, key) ? (inner as Settings)[key] : undefined
+  return path.reduce(step, value)
+}

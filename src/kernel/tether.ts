@@ -1,0 +1,38 @@
+import { type ChildProcessByStdio, spawn } from 'node:child_process'
+import type { Readable, Writable } from 'node:stream'
+import { pathOutside } from './paths.ts'
+
+/**
+ * Shell that starts a watchdog, which outlives SIGTERM and is no child of the command. It holds the far end of
+ * descriptor 3, which closes however reins ends, even by SIGKILL. It then kills the whole session, since `timeout` and
+ * the like leave the process group.
+ */
+export const WATCHDOG = `trap '' TERM
+( (read -r -u 3; command -p pkill -KILL -s 0; kill -KILL 0) </dev/null >/dev/null 2>&1 & )
+exec 3<&-`
+
+export function signalGroup(leader: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(-leader, signal)
+  } catch {
+    // The group has ended already.
+  }
+}
+
+export interface Tethered {
+  readonly child: ChildProcessByStdio<Writable, Readable, Readable>
+  /** Kills it and all that it started. Call it once the process is no longer needed, even if it has exited. */
+  readonly killAll: () => void
+}
+
+/** Starts a program that can't outlive reins. One that isn't found exits with 127, and says so on stderr. */
+export function spawnTethered(argv: readonly string[], cwd: string, env: NodeJS.ProcessEnv): Tethered {
+  const launcher = `${WATCHDOG}\ntrap - TERM\nPATH=$0 exec -- "$@"`
+  const child = spawn('bash', ['--norc', '-c', launcher, env.PATH ?? '', ...argv], {
+    cwd,
+    env: { ...env, PATH: pathOutside(cwd) },
+    detached: true,
+    stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
+  })
+  return { child, killAll: () => void child.stdio[3]?.destroy() }
+}

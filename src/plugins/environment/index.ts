@@ -1,0 +1,3 @@
+import type { Context } from '@deepseek-ai/cordis'
+
+export const environment = { name: 'environment', apply(_ctx: Context): void {} }

@@ -1,0 +1,6 @@
+export function importHooks(
+  _given: unknown,
+  _skip: (path: readonly string[], why: string) => void,
+): Record<string, unknown> {
+  return {}
+}

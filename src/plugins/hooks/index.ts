@@ -1,0 +1,3 @@
+import type { Context } from '@deepseek-ai/cordis'
+
+export const hooks = { name: 'hooks', apply(_ctx: Context): void {} }

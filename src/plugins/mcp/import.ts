@@ -1,0 +1,6 @@
+export function importServers(
+  _given: unknown,
+  _skip: (path: readonly string[], why: string) => void,
+): Record<string, unknown> {
+  return {}
+}

@@ -1,0 +1,3 @@
+import type { Context } from '@deepseek-ai/cordis'
+
+export const mcp = { name: 'mcp', apply(_ctx: Context): void {} }

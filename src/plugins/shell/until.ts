@@ -1,0 +1,75 @@
+import type { Context } from '@deepseek-ai/cordis'
+import type { Agent } from '../../agent/agent.ts'
+import { parentOf } from '../../agent/family.ts'
+import { messageOf, ReinsError } from '../../kernel/errors.ts'
+import { redact } from '../../kernel/secrets.ts'
+import { count } from '../../kernel/text.ts'
+import { userMessage } from '../../llm/message.ts'
+import type { ToolExecution } from '../../tools/tool.ts'
+import { prepareLaunch, runInForeground } from './execute.ts'
+
+export interface UntilConfig {
+  readonly command: string
+  /** How often in one turn the command may fail. */
+  readonly tries?: number
+  readonly timeoutSeconds?: number
+  readonly home: string
+}
+
+const PLUGIN = 'until'
+const TAIL_LENGTH = 8000
+
+/** The agent has written what the command runs, so it gets the same sandbox as the agent's own. */
+function asCall(agent: Agent, command: string, signal: AbortSignal): ToolExecution {
+  const ignore = (): void => {}
+  const call = { callId: PLUGIN, name: 'bash', arguments: { command }, isReadOnly: false }
+  return {
+    ...call,
+    access: [{ kind: 'command', command }],
+    agent,
+    signal,
+    concludeTurn: ignore,
+    showOutput: ignore,
+    annotate: ignore,
+  }
+}
+
+/** Keeps a turn going until a command passes. */
+export const until = {
+  name: PLUGIN,
+  inject: ['llm'],
+  apply(ctx: Context, { command, tries = 20, timeoutSeconds = 600, home }: UntilConfig): void {
+    const failures = new WeakMap<Agent, { readonly turn: number; readonly count: number }>()
+
+    async function failureOf(agent: Agent, signal: AbortSignal): Promise<string | undefined> {
+      const exec = asCall(agent, command, signal)
+      try {
+        await runInForeground(() => prepareLaunch(command, timeoutSeconds * 1000, home, exec), exec)
+        return undefined
+      } catch (error) {
+        signal.throwIfAborted()
+        return redact(messageOf(error), ctx.llm.secrets())
+      }
+    }
+
+    ctx.on('agent/turn-stopping', async ({ agent, turn, signal }) => {
+      if (parentOf(agent) || agent.inbox.nextStep.length > 0) return
+      const tell = (text: string): void => agent.session.append('plugin/notice', { plugin: PLUGIN, text })
+      tell(`checking the goal: ${command}`)
+      const failure = await failureOf(agent, signal)
+      if (failure === undefined) return tell('the goal is met')
+
+      const last = failures.get(agent)
+      const failed = (last?.turn === turn ? last.count : 0) + 1
+      failures.set(agent, { turn, count: failed })
+      const [verdict = '', ...lines] = failure.split('\n')
+      if (failed >= tries)
+        throw new ReinsError('GOAL_NOT_MET', `the goal is not met after ${count(failed, 'check')}: ${verdict}`)
+      tell(`not yet: ${verdict}`)
+      const output = lines.join('\n')
+      const tail = output.length > TAIL_LENGTH ? `…${output.slice(-TAIL_LENGTH)}` : output
+      const text = `The user's goal is that \`${command}\` passes, and it does not yet: ${verdict}\n${tail}\n\nFix the cause, not the check.`
+      agent.steer(userMessage(text, { kind: 'plugin', plugin: PLUGIN }))
+    })
+  },
+}

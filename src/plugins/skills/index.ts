@@ -1,0 +1,3 @@
+import type { Context } from '@deepseek-ai/cordis'
+
+export const skills = { name: 'skills', apply(_ctx: Context): void {} }

@@ -1,0 +1,88 @@
+import type { Context } from '@deepseek-ai/cordis'
+import type { Agent, AgentHandle } from '../../agent/agent.ts'
+import { textOf } from '../../llm/message.ts'
+import { callOf, changed, parseModel, type Selection, selectionOf } from '../../providers/selection.ts'
+import type { TurnEndReason } from '../../session/events.ts'
+import { newChildId } from '../../session/ids.ts'
+import type { Kind } from './kinds.ts'
+
+export const ROLE =
+  'You are a subagent: another agent gave you this task, and it sees nothing of your work but your last message. Make that a complete, self-contained report.'
+
+export interface Blueprint {
+  readonly kind: Kind
+  /** It starts with its parent's history and system prompt, so its first request finds those in the cache. */
+  readonly isFork: boolean
+  readonly model?: string
+}
+
+export interface Report {
+  readonly isComplete: boolean
+  readonly text: string
+}
+
+function equip({ ctx }: Agent, { kind, isFork }: Blueprint): void {
+  if (!isFork)
+    ctx.systemPrompt.section({ name: 'subagent', order: 200, text: [ROLE, kind.prompt].filter(Boolean).join('\n\n') })
+  const { mayUse = () => true } = kind
+  if (!isFork) ctx.tools.restrict((name) => name !== 'present_plan' && mayUse(name))
+  ctx.on('tools/pre-execute', (exec, next) => {
+    if (exec.name === 'present_plan' || !mayUse(exec.name))
+      return { kind: 'deny', reason: `a subagent of this kind can't use ${exec.name}.` }
+    return kind.isReadOnly && !exec.isReadOnly
+      ? { kind: 'deny', reason: 'a subagent of this kind can only read.' }
+      : next()
+  })
+}
+
+function selectionFor(parent: Agent, { kind, model = kind.model }: Blueprint): Selection {
+  const own = parent.session.latest('model/selected')?.selection ?? selectionOf(parent.session) ?? parent.options
+  return model ? changed(own, parseModel(model)) : own
+}
+
+/** Starts a child, or with `id` opens one that has reported before. */
+export async function openChild(ctx: Context, parent: Agent, blueprint: Blueprint, id?: string): Promise<AgentHandle> {
+  const models = ctx.get('models')
+  const selection = selectionFor(parent, blueprint)
+  await models?.check(selection, parent.ctx)
+  const agentOptions = callOf(selection)
+  const handle = await (id
+    ? ctx.agents.resume({ resumeSessionId: id, agentOptions, parent })
+    : ctx.agents.create({ sessionId: newChildId(), cwd: parent.session.cwd, agentOptions, parent }))
+  const { agent } = handle
+  equip(agent, blueprint)
+  await models?.select(agent, selection)
+  if (blueprint.isFork && !id) {
+    // Without the step at hand, whose calls are the parent's to finish.
+    const history = parent.session.deriveMessages()
+    const inserted = history.slice(
+      0,
+      history.findLastIndex(({ role }) => role === 'assistant'),
+    )
+    agent.session.append('history/spliced', { start: 0, inserted, plugin: 'subagents' })
+  }
+  return handle
+}
+
+/** Call it before the child starts. It resolves once the child has nothing left to do. */
+export function watchForReport(child: Agent): () => Promise<Report> {
+  let said = ''
+  let stopReason = 'a plugin stopped it'
+  let ending: TurnEndReason = { kind: 'aborted', reason: { kind: 'parent' } }
+  child.ctx.on('session/event', (_session, event) => {
+    if (event.type === 'assistant/message') said = textOf(event.data.message.content).trim() || said
+    if (event.type === 'plugin/notice' && event.data.stopsTurn) stopReason = event.data.text
+    if (event.type === 'turn/end') ending = event.data.reason
+  })
+  return async () => {
+    await child.whenIdle()
+    if (ending.kind === 'completed' || ending.kind === 'max-tokens') {
+      const warning =
+        ending.kind === 'max-tokens' ? '\n[A reply was cut off at the token limit, so this may be incomplete.]' : ''
+      return { isComplete: true, text: (said || '[It ended without a report.]') + warning }
+    }
+    const why =
+      ending.kind === 'error' ? ending.error.message : ending.kind === 'blocked' ? stopReason : 'it was cancelled'
+    return { isComplete: false, text: `It did not finish: ${why}${said && `\nIts last words were: ${said}`}` }
+  }
+}

@@ -1,0 +1,62 @@
+import type { Agent } from '../../agent/agent.ts'
+import { ReinsError } from '../../kernel/errors.ts'
+import { defineTool, type Tool } from '../../tools/tool.ts'
+import type { Brood } from './brood.ts'
+import type { Kind } from './kinds.ts'
+import { describeChildren } from './records.ts'
+
+/** Neither has side effects of its own: each call that a child makes is judged by itself. */
+export function subagentTools(broodOf: (agent: Agent) => Promise<Brood>, kinds: ReadonlyMap<string, Kind>): Tool[] {
+  const start = defineTool({
+    name: 'agent',
+    description:
+      'Hand a self-contained task to a subagent, which has a context of its own, and get its report. Several calls run at once.',
+    parameters: {
+      type: 'object',
+      properties: {
+        prompt: { type: 'string', minLength: 1, description: 'All that it needs to know' },
+        kind: { type: 'string', description: 'general (default), explore (only reads), or one that you were told of' },
+        fork: { type: 'boolean', description: 'Start it with this conversation' },
+        background: { type: 'boolean', description: 'Return at once' },
+        model: { type: 'string', description: 'PROVIDER/ID, only if the user named one' },
+      },
+      required: ['prompt'],
+    },
+    isConcurrencySafe: () => true,
+    isReadOnly: () => true,
+    async execute({ prompt, kind: name, fork = false, background = false, model }, { agent, signal }) {
+      const kind = kinds.get(name || 'general')
+      if (!kind)
+        throw new ReinsError(
+          'NO_SUCH_KIND',
+          `there is no kind "${name}". The kinds are: ${[...kinds.keys()].join(', ')}.`,
+        )
+      return (await broodOf(agent)).start({ kind, isFork: fork, model: model || undefined }, prompt, background, signal)
+    },
+  })
+  const manage = defineTool({
+    name: 'agents',
+    description: 'List your subagents, send one a message, wait for its report, or stop it.',
+    parameters: {
+      type: 'object',
+      properties: {
+        action: { type: 'string', enum: ['list', 'send', 'wait', 'stop'] },
+        id: { type: 'string' },
+        text: { type: 'string' },
+      },
+      required: ['action'],
+    },
+    isReadOnly: () => true,
+    async execute({ action, id = '', text }, { agent, signal }) {
+      if (action === 'list') return describeChildren(agent.session)
+      const brood = await broodOf(agent)
+      if (action === 'send' && !text) throw new ReinsError('INVALID_ARGUMENTS', 'send needs a text.')
+      return action === 'send'
+        ? brood.send(id, text ?? '', kinds, signal)
+        : action === 'wait'
+          ? brood.wait(id, signal)
+          : brood.stop(id)
+    },
+  })
+  return [start, manage]
+}
