@@ -8,7 +8,7 @@ import { defaultHome } from '../kernel/home.ts'
 import { count } from '../kernel/text.ts'
 import { userMessage } from '../llm/message.ts'
 import { idOf, Layout } from '../store/layout.ts'
-import { complain } from './exit.ts'
+import { complain, EXIT } from './exit.ts'
 import { layersOf, type RowFlags } from './flags.ts'
 import { readPrompt } from './input.ts'
 import { Outcome } from './outcome.ts'
@@ -31,6 +31,8 @@ export interface Task {
   readonly home: string
   readonly flags: RunFlags
 }
+
+const SLOW_START_MS = 4000
 
 /** `reins run`. It returns the exit code. */
 export async function run(words: readonly string[], flags: RunFlags): Promise<number> {
@@ -64,7 +66,8 @@ async function work(ctx: Context, { prompt, session, flags }: Task): Promise<num
   }
   const answering = flags.outputSchema === undefined ? undefined : await import('../plugins/output-schema/index.ts')
   const schema = await answering?.readSchema(flags.outputSchema ?? '')
-  const { agent, dispose } = await launch(ctx, session, flags)
+  const hint = setTimeout(say, SLOW_START_MS, 'Still starting. A local server may be loading its model.')
+  const { agent, dispose } = await launch(ctx, session, flags).finally(() => clearTimeout(hint))
   if (answering && schema) await agent.ctx.plugin(answering.outputSchema, { schema })
 
   const stop = (): Promise<void> => dispose({ keepInbox: true })
@@ -92,7 +95,7 @@ async function work(ctx: Context, { prompt, session, flags }: Task): Promise<num
   await agent.whenIdle()
   progress?.finish()
   await stop()
-  const exitCode = outcome.report()
+  const exitCode = schema && !hasWork ? EXIT.noAnswer : outcome.report()
   reportParked(agent)
   return interruption.exitCode ?? exitCode
 }

@@ -33,9 +33,9 @@ const FAILURE_DETAILS = ['status', 'retryAfterMs', 'contextWindow'] as const
 
 /** `ctx.llm`: routes requests to the adapter of their provider. */
 export class LlmService extends Service {
-  private readonly providers = new ScopedRegistry('provider', (providers: Provider[]) => providers)
+  private readonly registry = new ScopedRegistry('provider', (providers: Provider[]) => providers)
 
-  private readonly adapters = new Set<{ readonly adapter: LlmAdapter }>()
+  private readonly keepers = new Set<{ readonly of: Pick<LlmAdapter, 'secrets'> }>()
 
   constructor(ctx: Context) {
     super(ctx, 'llm')
@@ -43,12 +43,10 @@ export class LlmService extends Service {
 
   /** Serves the named providers with `adapter`. */
   registerAdapter(providers: readonly string[], adapter: LlmAdapter): Undo {
-    const { ctx, adapters } = this
-    const registry = this.providers
+    const { ctx, registry } = this
+    const keep = (): Undo => this.keep(adapter)
     return ctx.effect(function* () {
-      const entry = { adapter }
-      adapters.add(entry)
-      yield () => adapters.delete(entry)
+      yield keep()
       for (const name of providers) yield registry.add(ctx, { name, adapter })
     })
   }
@@ -86,11 +84,27 @@ export class LlmService extends Service {
 
   /** The keys of all adapters, in whatever scope. */
   secrets(): string[] {
-    return [...this.adapters].flatMap(({ adapter }) => adapter.secrets ?? [])
+    return [...this.keepers].flatMap(({ of }) => of.secrets ?? [])
+  }
+
+  /** @internal Has keys that no adapter holds treated like those that one does. */
+  guard(secrets: readonly string[]): Undo {
+    return this.ctx.effect(() => this.keep({ secrets }))
+  }
+
+  /** @internal */
+  providers(): string[] {
+    return this.registry.view(this.ctx).map(({ name }) => name)
+  }
+
+  private keep(of: Pick<LlmAdapter, 'secrets'>): Undo {
+    const entry = { of }
+    this.keepers.add(entry)
+    return () => this.keepers.delete(entry)
   }
 
   private adapterFor(provider: string): LlmAdapter {
-    const providers = this.providers.view(this.ctx)
+    const providers = this.registry.view(this.ctx)
     const found = providers.find(({ name }) => name === provider)
     if (found) return found.adapter
     const known = providers.map(({ name }) => name).join(', ') || 'none'

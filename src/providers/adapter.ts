@@ -1,4 +1,4 @@
-import { ReinsError } from '../kernel/errors.ts'
+import { messageOf, ReinsError } from '../kernel/errors.ts'
 import { redact } from '../kernel/secrets.ts'
 import { stated } from '../kernel/values.ts'
 import type { Chunk, Usage } from '../llm/chunk.ts'
@@ -6,7 +6,7 @@ import type { BodyFingerprint, CallConfig, LlmAdapter, ModelInfo, ModelRequest }
 import { type Endpoint, toEndpoint } from './endpoint.ts'
 import { ProviderError } from './errors.ts'
 import { formatFor, openWire } from './formats.ts'
-import { type ModelFacts, type Preset, presetNamed } from './presets.ts'
+import { type ModelFacts, type Preset, presetForWire, presetNamed } from './presets.ts'
 import { tariffOf } from './prices.ts'
 import type { ProviderSettings } from './settings.ts'
 import { postForChunks } from './transport.ts'
@@ -36,7 +36,7 @@ export class ProviderAdapter implements LlmAdapter {
 
   constructor(name: string, settings: ProviderSettings, apiKey = '', stallSeconds = STALL_SECONDS) {
     this.name = name
-    this.preset = presetNamed(name) ?? { wire: 'chat' }
+    this.preset = presetNamed(name) ?? presetForWire(settings.wire)
     this.settings = settings
     // Keys come from files and clipboards, so they often have a line ending attached.
     this.apiKey = apiKey.trim()
@@ -47,13 +47,22 @@ export class ProviderAdapter implements LlmAdapter {
   async describe({ model }: CallConfig): Promise<ModelInfo> {
     const known = this.models.get(model)
     const { wire, contextWindow, images, reasoningEffort, ...rest } =
-      known && !known.isProvisional ? known : await this.lookUp(model)
+      known && Date.now() < (known.askAgainAt ?? Infinity) ? known : await this.lookUp(model)
     if (rest.doubt && !contextWindow) throw new ReinsError('UNLISTED_MODEL', rest.doubt)
     // A format's own limit suits the largest models, and would leave a small one no room for a prompt.
     const demanded = wire.defaults?.maxTokens
     const maxTokens = rest.maxTokens ?? (demanded && Math.min(demanded, Math.ceil((contextWindow ?? Infinity) / 4)))
     const defaults = { ...wire.defaults, ...stated({ reasoningEffort, maxTokens }) }
     return { baseUrl: this.endpoint.baseUrl, contextWindow, images, defaults }
+  }
+
+  /** What is missing for it to be used. */
+  get problem(): string | undefined {
+    try {
+      return void this.endpoint
+    } catch (error) {
+      return messageOf(error)
+    }
   }
 
   costOf({ model }: CallConfig, usage: Usage): number | undefined {

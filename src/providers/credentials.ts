@@ -1,12 +1,13 @@
 import { statSync } from 'node:fs'
 import { join } from 'node:path'
-import { parseEnv } from 'node:util'
 import { ReinsError } from '../kernel/errors.ts'
 import { readTextFile } from '../kernel/text-file.ts'
 
-export type Credentials = Readonly<Record<string, string | undefined>>
+export type Credentials = Readonly<Record<string, string>>
 
 const GROUP_AND_OTHERS = 0o077
+/** As in a shell, `#` starts a comment only after a space. To `util.parseEnv` it does inside a key too. */
+const ENTRY = /^\s*(?:export\s+)?(\w+)\s*=\s*(["']?)([^\s"']*)\2(?:\s+#.*|\s*)$/
 
 /** The `NAME=key` lines of the file `credentials`. */
 export async function readCredentials(home: string): Promise<Credentials> {
@@ -16,9 +17,12 @@ export async function readCredentials(home: string): Promise<Credentials> {
   if (statSync(path).mode & GROUP_AND_OTHERS) {
     throw new ReinsError('BAD_CONFIG', `${path} holds keys, and others can open it. Run: chmod 600 ${path}`)
   }
-  const lines = text.split('\n').map((line) => line.trim())
-  // The line itself is never shown: it may be a key.
-  const wrong = lines.findIndex((line) => !/^($|#|(export\s+)?\w+\s*=)/.test(line))
-  if (wrong >= 0) throw new ReinsError('BAD_CONFIG', `${path}:${wrong + 1}: this line is not of the form NAME=key`)
-  return Object.assign({}, ...lines.map((line) => parseEnv(line.replace(/\s*=\s*/, '=')))) as Credentials
+  const entries = text.split('\n').flatMap((line, index) => {
+    if (/^\s*($|#)/.test(line)) return []
+    const [, name, , key] = ENTRY.exec(line) ?? []
+    if (name !== undefined && key !== undefined) return [[name, key] as const]
+    // The line itself is never shown: it may be a key.
+    throw new ReinsError('BAD_CONFIG', `${path}:${index + 1}: this line is not of the form NAME=key`)
+  })
+  return Object.fromEntries(entries.filter(([, key]) => key !== ''))
 }

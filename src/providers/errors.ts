@@ -22,8 +22,11 @@ const CODES_BY_WORDING: [RegExp, string][] = [
   [/\bmodel\b.{0,200}\b(not exist|not found)|(unknown|invalid|no such) model/i, 'UNKNOWN_MODEL'],
   [/insufficient[_ ](quota|balance|credits)|credit balance is too low/i, 'BALANCE'],
   [/api key (is )?not valid|valid api key/i, 'AUTH'],
-  // llama.cpp answers 500 to requests that it will never take.
-  [/requires --jinja|input is not supported|raise_exception|jinja exception/i, 'BAD_REQUEST'],
+  // llama.cpp and Ollama answer 500 to requests that they will never take.
+  [
+    /requires --jinja|input is not supported|raise_exception|jinja exception|requires more system memory/i,
+    'BAD_REQUEST',
+  ],
 ]
 
 const CODES_BY_STATUS: Record<number, string> = {
@@ -65,7 +68,8 @@ function classified(message: string, evidence: string, status: number, details: 
   if (isOverflow(evidence)) {
     return new ProviderError('CONTEXT_OVERFLOW', message, { ...details, contextWindow: windowNamedIn(message) })
   }
-  const byWording = CODES_BY_WORDING.find(([pattern]) => pattern.test(evidence))?.[1]
+  // A gateway's words are of what lies behind it, which may come back.
+  const byWording = status >= 502 ? undefined : CODES_BY_WORDING.find(([pattern]) => pattern.test(evidence))?.[1]
   const code = byWording ?? CODES_BY_STATUS[status] ?? (status >= 500 ? 'SERVER' : 'BAD_REQUEST')
   return new ProviderError(code, message, details)
 }
@@ -88,7 +92,7 @@ function retryAfterIn({ 'retry-after-ms': milliseconds, 'retry-after': after }: 
 /** For a status other than 200. */
 export function refusalError(url: URL, status: number, text: string, headers: Headers): ProviderError {
   const { location } = headers
-  if (typeof location === 'string') {
+  if (typeof location === 'string' && status < 400) {
     return new ProviderError('NOT_FOUND', `${url.href} redirects to ${oneLine(location, 200)}`, { status })
   }
   const body = tryParseJson(text) ?? text

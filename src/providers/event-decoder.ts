@@ -19,7 +19,7 @@ export function usageOf({ inputTokens, outputTokens, ...optional }: Required<Usa
 export abstract class EventDecoder implements Decoder {
   isDone = false
   protected readonly blocks = new BlockStream()
-  protected usage: Usage | undefined
+  usage: Usage | undefined
   /** In the server's own words. */
   protected stopReason = ''
 

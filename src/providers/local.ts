@@ -8,7 +8,7 @@ export interface Probed {
   readonly images?: boolean
 }
 
-const ANSWER_SECONDS = 10
+const ANSWER_SECONDS = 5
 const LOAD_SECONDS = 300
 
 type Fields = Record<string, unknown>

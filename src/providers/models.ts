@@ -64,6 +64,12 @@ export class ModelService extends Service {
     else await ctx.llm.prepareCall(selection)
   }
 
+  /** @internal Why a provider can't be used, as far as can be told without asking it. */
+  problemWith(provider: string): string | undefined {
+    if (!this.home.llm.providers().includes(provider)) return `there is no provider "${provider}"`
+    return this.names.includes(provider) ? this.adapterFor({ provider, model: '' }).problem : undefined
+  }
+
   /** Sends the agent's requests to this model from the next one on, even in the middle of a turn. */
   async select(agent: Agent, selection: Selection, reason: Omit<Selected, 'selection'> = {}): Promise<void> {
     await this.check(selection, agent.ctx)
@@ -139,6 +145,7 @@ export const models = {
   inject: ['llm', 'commands'],
   async apply(ctx: Context, config: ModelsConfig = {}): Promise<void> {
     const credentials = await readCredentials(config.home ?? defaultHome())
+    ctx.llm.guard(Object.values(credentials))
     const service = new ModelService(ctx, { config, credentials })
     ctx.commands.register({
       name: 'model',

@@ -1,3 +1,4 @@
+import { codeOf } from '../kernel/errors.ts'
 import type { Endpoint } from './endpoint.ts'
 import type { WireName } from './formats.ts'
 import { type Probed, probeLlamaCpp, probeOllama, probeVllm } from './local.ts'
@@ -9,8 +10,8 @@ export interface ModelFacts extends Omit<ModelSettings, 'price'> {
   readonly reasoningEffort?: string
   /** Why the name looks like a mistake. Whoever gives the model's window means it. */
   readonly doubt?: string
-  /** The server couldn't say, and may be able to later. */
-  readonly isProvisional?: boolean
+  /** If the server couldn't be asked: when to try again. */
+  readonly askAgainAt?: number
 }
 
 export interface Preset {
@@ -19,8 +20,10 @@ export interface Preset {
   readonly keyVariable?: string
   /** Whether the server at `baseUrl` refuses a request without a key. */
   readonly needsKey?: true
-  lookUp?(model: string, endpoint: Endpoint): Promise<ModelFacts>
+  readonly lookUp?: (model: string, endpoint: Endpoint) => Promise<ModelFacts>
 }
+
+const ASK_AGAIN_MS = 30_000
 
 const FLASH = withOffPeak({ cacheRead: 0.006, input: 0.3, output: 1.2 })
 const DEEPSEEK_MODELS = new Map<string, ModelFacts>([
@@ -51,7 +54,9 @@ function local(
 ): Preset {
   const lookUp = async (model: string, endpoint: Endpoint): Promise<ModelFacts> => {
     // Whatever is wrong with the server, the request itself will say.
-    const probed = await probe(model, endpoint).catch(() => ({ isProvisional: true }))
+    const probed = await probe(model, endpoint).catch((error: unknown) =>
+      codeOf(error) === 'NOT_FOUND' ? {} : { askAgainAt: Date.now() + ASK_AGAIN_MS },
+    )
     // Ollama passes its "cloud" models on to a paid service.
     return { ...probed, ...(!/[:-]cloud$/.test(model) && { tariff: () => 0 }) }
   }
@@ -93,6 +98,14 @@ export const PRESETS = {
   ),
   vllm: local('vllm', 8000, 'VLLM_API_KEY', probeVllm),
 } satisfies Record<string, Preset>
+
+/** A server of the person's own that speaks a local server's dialect is asked about its models, as that one is. */
+export function presetForWire(wire: WireName = 'chat'): Preset {
+  return {
+    wire,
+    ...(wire === 'ollama' || wire === 'vllm' || wire === 'llama.cpp' ? { lookUp: PRESETS[wire].lookUp } : {}),
+  }
+}
 
 export function presetNamed(name: string): Preset | undefined {
   return Object.hasOwn(PRESETS, name) ? PRESETS[name as keyof typeof PRESETS] : undefined

@@ -1,3 +1,4 @@
+import type { Agent } from '../agent/agent.ts'
 import { ReinsError } from '../kernel/errors.ts'
 import { stated } from '../kernel/values.ts'
 import type { CallConfig } from '../llm/request.ts'
@@ -17,6 +18,9 @@ declare module '../session/events.ts' {
     'model/selected': { readonly selection: Selection; readonly plugin?: string; readonly standsInFor?: Selection }
   }
 }
+
+/** The JSON Schema of `PROVIDER/ID`. */
+export const MODEL_NAME = { type: 'string', pattern: '^[^/]+/.+$', description: 'PROVIDER/ID' }
 
 export const modelName = ({ provider, model }: CallConfig): string => `${provider}/${model}`
 
@@ -38,6 +42,11 @@ export function selectionOf(session: Session): Selection | undefined {
   if (!requestHeader) return undefined
   const { provider, model, reasoningEffort } = chosenConfig(requestHeader)
   return { ...requestContext, provider, model, reasoningEffort }
+}
+
+/** The model of an agent's next request, which may be a stand-in. */
+export function currentModelOf({ session, options }: Agent): Selection {
+  return session.latest('model/selected')?.selection ?? selectionOf(session) ?? options
 }
 
 /** `change` laid over `last`. An address outlasts a change of model, but not of provider; the rest outlasts neither. */

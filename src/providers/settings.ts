@@ -1,5 +1,6 @@
 import { EFFORTS } from '../llm/efforts.ts'
 import { WIRE_NAMES, type WireName } from './formats.ts'
+import { MODEL_NAME } from './selection.ts'
 
 /** In US dollars for a million tokens. The prices of the cache default to that of input. */
 export interface Price {
@@ -55,7 +56,7 @@ const MODEL = {
 }
 
 export const MODELS_SCHEMA = {
-  default: { type: 'string' },
+  default: MODEL_NAME,
   effort: { enum: EFFORTS },
   stallSeconds: { type: 'number', exclusiveMinimum: 0, maximum: 86_400 },
   providers: {
@@ -66,7 +67,11 @@ export const MODELS_SCHEMA = {
         ...MODEL,
         wire: { enum: WIRE_NAMES },
         baseUrl: { type: 'string' },
-        keyVariable: { type: 'string', pattern: '^[A-Z_][A-Z0-9_]*$' },
+        keyVariable: {
+          type: 'string',
+          pattern: '^[A-Z_][A-Z0-9_]*$',
+          description: 'THE_NAME_OF_A_KEY, and not the key itself',
+        },
         models: { type: 'object', additionalProperties: { type: 'object', properties: MODEL } },
       },
     },

@@ -1,9 +1,9 @@
 import { createParser } from 'eventsource-parser'
 import { oneLine } from '../kernel/text.ts'
-import { tryParseJson } from '../kernel/values.ts'
+import { isRecord, tryParseJson } from '../kernel/values.ts'
 import type { Chunk } from '../llm/chunk.ts'
 import { Connection, type Exchange } from './connection.ts'
-import { ProviderError, refusalError } from './errors.ts'
+import { ProviderError, refusalError, streamError } from './errors.ts'
 import type { Decoder } from './wire.ts'
 
 const MAX_EVENT_MIB = 32
@@ -21,6 +21,10 @@ export async function* postForChunks(post: Exchange, decoder: Decoder): AsyncGen
       if (decoder.isDone) break
     }
     yield* decoder.end()
+  } catch (error) {
+    // A reply that breaks off is paid for all the same.
+    if (decoder.usage) yield { type: 'usage', usage: decoder.usage }
+    throw error
   } finally {
     connection.release()
   }
@@ -75,6 +79,8 @@ async function* eventsIn(body: AsyncIterable<string>, { host }: URL): AsyncGener
   // Some servers leave out the blank line after their last event.
   parser.feed('\n\n')
   if (eventCount === 0) {
+    const answer = tryParseJson(start)
+    if (isRecord(answer) && answer.error) throw streamError(answer.error)
     throw new ProviderError(
       'BAD_RESPONSE',
       `${host} did not answer with an event stream: ${oneLine(start, 200) || 'no data'}`,

@@ -1,4 +1,4 @@
-import type { Chunk } from '../llm/chunk.ts'
+import type { Chunk, Usage } from '../llm/chunk.ts'
 import type { BodyFingerprint, CallDefaults, ModelRequest } from '../llm/request.ts'
 
 export type RequestContent = Omit<ModelRequest, 'sessionId' | 'signal'>
@@ -7,6 +7,8 @@ export type RequestContent = Omit<ModelRequest, 'sessionId' | 'signal'>
 export interface Decoder {
   /** Whether the reply's last event has arrived. */
   readonly isDone: boolean
+  /** What the server has counted so far. */
+  readonly usage: Usage | undefined
   /** Takes the data of the events of one network read. Keep-alives give no chunks. */
   push(events: readonly string[]): Chunk[]
   /** The closing chunks. It throws if the stream was cut short. */

@@ -123,6 +123,56 @@ test('a model that answers the request for a summary with a call is asked again 
   expect([endings(), textOf(history()[1])]).toEqual([['completed'], expect.stringMatching(/NOTES$/)])
 })
 
+test.each([{ reasoning: 'hmm' }, { text: 'The user wants', finish: 'max-tokens' }])(
+  'a model whose summary is %j does not leave the session stuck',
+  async (reply) => {
+    const { ask, endings, history, model } = await onSmallModel(dumping(30), { summary: () => reply })
+    await ask()
+    expect([endings(), model.refused, textOf(history()[1])]).toEqual([
+      ['completed'],
+      0,
+      expect.stringContaining('- dump {"size":400'),
+    ])
+  },
+)
+
+test('a long task between two short prompts is cut once, and never dropped', async () => {
+  const work = dumping(50)
+  const { ask, history, logged } = await onSmallModel((step) => (step < 2 ? { text: 'ok' } : work(step)))
+  for (const prompt of ['hi', `START ${'spec '.repeat(3000)} END`, 'go on']) await ask(prompt)
+  expect(logged('history/compacted').length).toBeGreaterThan(2)
+  expect(history().slice(0, 3).map(textOf)).toEqual([
+    'hi',
+    expect.stringMatching(/^START[^[]*\[Part of this[^[]*END$/),
+    'go on',
+  ])
+  expect(logged('plugin/notice').map(({ text }) => text)).toEqual([expect.stringContaining('was cut')])
+})
+
+test('a refusal that is only for the limit on the reply is answered with a smaller one', async () => {
+  const { ask, endings, accepted } = await onSmallModel(dumping(0), { told: null, maxTokens: 32_000 })
+  await ask()
+  expect([endings(), accepted[0].maxTokens]).toEqual([['completed'], 4096])
+})
+
+test('a limit on bytes teaches nothing about the window', async () => {
+  const { ctx, ask, endings, logged } = await onSmallModel(dumping(30), { window: 1e6, told: null })
+  let requests = 0
+  ctx.on('llm/stream', async function* (_request, next) {
+    if (++requests !== 8) return yield* next()
+    yield { type: 'finish', reason: { kind: 'error', failure: { code: 'CONTEXT_OVERFLOW', message: '', status: 413 } } }
+  })
+  await ask()
+  expect([endings(), logged('history/compacted').length]).toEqual([['completed'], 1])
+})
+
+test("a resume goes by the server's count, not by a fresh guess", async () => {
+  const { flags } = await serve([{ text: 'ok', usage: { inputTokens: 5000, outputTokens: 1 } }])
+  const { reins } = workspace()
+  await reins(['run', ...flags, '--context-window', '10000', 'go'])
+  expect((await reins(['run', '-c', '/context'])).stdout).toContain('(50%)')
+})
+
 test('a result that is larger than the window is cut, with a way to page, and so are many at once', async () => {
   const huge = call('dump', { size: 50_000 })
   const { ask, endings, results, model } = await onSmallModel(

@@ -51,6 +51,15 @@ test('--max-cost stops the run, which can go on', async () => {
   expect(await reins(['run', '-c', '--max-cost', '1'])).toMatchObject({ code: 0, stdout: 'done\n' })
 })
 
+test('attempts that break off are counted, and --max-cost stops their retries', async () => {
+  const usage = { prompt_tokens: 10_000, completion_tokens: 0 }
+  const { baseUrl } = await rawServer((response) => response.end(sse({ usage }, { error: { message: 'overloaded' } })))
+  const { reins, configure, logged } = workspace()
+  configure(`${PRICED}\nretry: { firstWaitMs: 1 }`)
+  const { code, stderr } = await reins(['run', '-m', 'compatible/m', '--base-url', baseUrl, '--max-cost', '0.25', 'go'])
+  expect([code, stderr, logged('request/body').length]).toEqual([4, expect.stringContaining('$0.30 is spent'), 3])
+})
+
 test('an unknown cost shows as unknown, and no limit pretends to hold', async () => {
   const { reins, configure, logged } = workspace()
   const flags = await countingServer()

@@ -73,7 +73,7 @@ test.each([
   [429, { message: 'You exceeded your current quota', code: 'insufficient_quota' }, 'BALANCE'],
   [500, 'tools param requires --jinja flag', 'BAD_REQUEST'],
   [501, 'not implemented', 'BAD_REQUEST'],
-  [200, 'no event stream', 'BAD_RESPONSE'],
+  [200, undefined, 'BAD_RESPONSE'],
 ])('%i with %j is never retried', async (code, message, named) => {
   const { logged, ask } = await agentOn((await rawServer(status(code, message))).baseUrl)
   expect([await ask(), logged('request/retry')]).toMatchObject([{ error: { code: named } }, []])
@@ -148,4 +148,18 @@ test('the fallback finishes the turn, and the next turn goes back', async () => 
     stdout: 'done\n',
     stderr: expect.stringContaining('from spare/s to compatible/m'),
   })
+})
+
+test("a fallback that can't work leaves the outage to be waited out, and one that doesn't exist is named at the start", async () => {
+  const main = await rawServer(
+    inTurn(...Array(6).fill(status(503, 'model backend not found', { location: '/status' })), ok),
+  )
+  const spare = await rawServer(status(401, 'bad key'))
+  const { reins, configure } = workspace()
+  configure(
+    `retry: { firstWaitMs: 1, fallback: spare/s }\nmodels: { providers: { spare: { baseUrl: "${spare.baseUrl}" } } }`,
+  )
+  expect(await reins(['run', ...flagsFor(main), 'go'])).toMatchObject({ code: 0, stdout: 'done\n' })
+  configure('retry: { fallback: nobody/x }')
+  expect((await reins(['run', '-c', 'again'])).stderr).toContain('there is no provider "nobody"')
 })

@@ -27,7 +27,11 @@ test("the person's own provider is the default, with a key from a private file t
   expect(await reins(['run', 'go'])).toMatchObject({ code: 2, stderr: expect.stringContaining('WORK_KEY is not set') })
 
   const file = join(home, 'credentials')
-  writeFileSync(file, '\uFEFF# mine\r\n\r\nexport WORK_KEY = "work-key-0123456789"\r\n', { mode: 0o644 })
+  writeFileSync(
+    file,
+    '\uFEFF# mine\r\n\r\nexport WORK_KEY = "work-key-0123456789"\r\nUNUSED=idle#key-0123456789 # old\r\n',
+    { mode: 0o644 },
+  )
   expect(await reins(['run', 'go'])).toMatchObject({ code: 2, stderr: expect.stringContaining('chmod 600') })
   chmodSync(file, 0o600)
   expect((await reins(['run', '--mode', 'full', 'go'], { env: { OPENAI_API_KEY: 'other-key-0123456789' } })).code).toBe(

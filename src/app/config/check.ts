@@ -29,7 +29,7 @@ function ownProblem(value: unknown, schema: JsonSchema): string | undefined {
   if (error?.keyword === 'enum')
     return `can't be ${JSON.stringify(value)}. ${suggestion(String(value), (schema.enum as unknown[]).map(String))}`
   // The value is not quoted: it may be a key that was put in the wrong place.
-  if (error?.keyword === 'pattern') return `must match ${String(schema.pattern)}`
+  if (error?.keyword === 'pattern') return `must be of the form ${String(schema.description ?? schema.pattern)}`
   return error && `is wrong: ${error.error.replace(/^Instance/, 'it')}`
 }
 

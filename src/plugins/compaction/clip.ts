@@ -1,19 +1,22 @@
 import { randomUUID } from 'node:crypto'
-import { figure } from '../../kernel/text.ts'
 import { deepFreeze } from '../../kernel/values.ts'
 import type { Block, Message } from '../../llm/message.ts'
 import { tokensOfBlocks, tokensOfText } from './tokens.ts'
 
-/** The start and the end of a text that is over `limit` tokens. */
+/** The start and the end of a text that is over `limit` tokens. What comes out fits, so it is not cut a second time. */
 export function clipText(text: string, limit: number, advice = ''): string {
   const tokens = tokensOfText(text)
-  if (tokens <= limit) return text
-  const kept = Math.floor((text.length * Math.max(0, limit)) / tokens)
-  const [head, tail] = [text.slice(0, Math.ceil(kept * 0.7)), text.slice(text.length - Math.floor(kept * 0.3))]
-  return `${head}\n[${figure(text.length - kept)} characters are left out here to fit the context.${advice}]\n${tail}`.toWellFormed()
+  const marker = `\n[Part of this is left out here to fit the context.${advice}]\n`
+  if (tokens <= Math.max(limit, tokensOfText(marker))) return text
+  const kept = Math.floor((text.length * Math.max(0, limit * 0.95 - tokensOfText(marker))) / tokens)
+  return (
+    text.slice(0, Math.ceil(kept * 0.7)) +
+    marker +
+    text.slice(text.length - Math.floor(kept * 0.3))
+  ).toWellFormed()
 }
 
-const PAGING_ADVICE = ' To see them, ask for less at a time, as with the offset and limit of read.'
+const PAGING_ADVICE = ' To see it, ask for less at a time, as with the offset and limit of read.'
 
 /** Calls and reasoning stay whole: a provider may have signed them. */
 export function clipBlocks(blocks: readonly Block[], limit: number, advice = ''): readonly Block[] {

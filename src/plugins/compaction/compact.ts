@@ -4,7 +4,8 @@ import { ReinsError } from '../../kernel/errors.ts'
 import { eventsOf } from '../../kernel/scope.ts'
 import { userMessage } from '../../llm/message.ts'
 import { PLUGIN } from './budget.ts'
-import { planCompaction } from './plan.ts'
+import { outlineOf } from './pieces.ts'
+import { type Plan, planCompaction } from './plan.ts'
 import { summarise, type SummaryJob } from './summary.ts'
 import { tokensOf } from './tokens.ts'
 
@@ -23,6 +24,18 @@ const HEADING =
   'The conversation up to here was compacted to fit the context. These are your notes on it. Read a file again before you change it.'
 /** A compaction costs a request and the cache, so it must free at least this share of history. */
 const LEAST_GAIN = 0.1
+
+const tell = ({ site }: Compaction, text: string): void =>
+  site.agent.session.append('plugin/notice', { plugin: PLUGIN, text })
+
+/** A model that can't write notes must not leave the session stuck. By hand, there is no such need. */
+async function notesFor(job: Compaction, plan: Plan): Promise<string> {
+  const notes = await summarise({ ...job, plan, isTooLarge: job.trigger === 'overflow' })
+  if (notes !== undefined) return notes
+  if (job.trigger === 'manual') throw new ReinsError('NO_SUMMARY', 'the model wrote no summary')
+  tell(job, 'the model wrote no summary, so a list of its calls stands in for one')
+  return outlineOf(job.site.agent.session.deriveMessages().slice(0, plan.summarised), plan.summaryTokens)
+}
 
 /** Returns false if there is nothing to gain. History changes in one event at the very end, or not at all. */
 export async function compact(job: Compaction): Promise<boolean> {
@@ -45,7 +58,7 @@ export async function compact(job: Compaction): Promise<boolean> {
   const isAllKept = history
     .slice(0, plan.summarised)
     .every((message) => [...plan.prompts, ...carried].includes(message))
-  const notes = isAllKept ? '' : await summarise({ ...job, plan, isTooLarge: trigger === 'overflow' })
+  const notes = isAllKept ? '' : await notesFor(job, plan)
   const summary = notes ? [userMessage(`${HEADING}\n\n${notes}`, { kind: 'plugin', plugin: PLUGIN })] : []
   const replaced = plan.recent.findLastIndex((message, index) => message !== history[plan.summarised + index]) + 1
   const inserted = [...plan.prompts, ...summary, ...carried, ...plan.recent.slice(0, replaced)]
@@ -56,5 +69,7 @@ export async function compact(job: Compaction): Promise<boolean> {
   const before = Math.round(gauge.size)
   agent.session.append('history/spliced', { start: 0, removedCount, inserted, plugin: PLUGIN })
   agent.session.append('history/compacted', { trigger, before, after: Math.round(gauge.size) })
+  if (plan.prompts.some((prompt) => !history.includes(prompt)))
+    tell(job, 'a long message of yours was cut to fit the window')
   return true
 }

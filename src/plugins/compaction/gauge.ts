@@ -5,6 +5,14 @@ import type { RequestHeader } from '../../session/events.ts'
 import type { Session } from '../../session/session.ts'
 import { tokensOfBlocks, tokensOfHeader } from './tokens.ts'
 
+declare module '../../session/events.ts' {
+  interface SessionEvents {
+    /** The provider's tokens to one estimated token, whenever that has drifted, so that a resume starts from it. */
+    'context/scale': { readonly scale: number }
+  }
+}
+
+const DRIFT = 0.05
 /** Code and logs take more tokens than prose, and a guess that is too low costs a request. */
 const CAUTION = 1.25
 /** A count further from the guess than this is of something else, such as a prompt that the server cut short. */
@@ -13,7 +21,7 @@ const [LEAST_SCALE, GREATEST_SCALE] = [0.5, 4]
 /** How many tokens a session's next request has: the provider's count of the last one, plus a guess at what is new. */
 export class Gauge {
   /** The provider's tokens to one of `tokensOf`. */
-  scale = 1
+  scale: number
   private readonly session: Session
   private counted: readonly Message[] = []
   /** The guess at the history, up to and with each message. */
@@ -24,6 +32,7 @@ export class Gauge {
 
   constructor(session: Session) {
     this.session = session
+    this.scale = session.latest('context/scale')?.scale ?? 1
   }
 
   /** The guess at the system prompt and the tools. */
@@ -47,6 +56,9 @@ export class Gauge {
   calibrate(usage: Usage): void {
     this.guessAtLastCount = this.guessAtLastRequest + this.fixed
     this.scale = Math.min(GREATEST_SCALE, Math.max(LEAST_SCALE, promptSize(usage) / this.guessAtLastCount || 1))
+    const logged = this.session.latest('context/scale')?.scale ?? 1
+    if (Math.abs(this.scale / logged - 1) > DRIFT)
+      this.session.append('context/scale', { scale: Number(this.scale.toFixed(2)) })
   }
 
   private guess(): number {

@@ -1,10 +1,11 @@
 import type { Agent } from '../../agent/agent.ts'
 import type { CompactionTrigger } from '../../agent/events.ts'
 import { codeOf, messageOf } from '../../kernel/errors.ts'
+import { figure } from '../../kernel/text.ts'
 import type { Failure } from '../../llm/chunk.ts'
 import type { CallConfig } from '../../llm/request.ts'
 import type { LlmService, PreparedCall } from '../../llm/service.ts'
-import { modelName, selectionOf } from '../../providers/selection.ts'
+import { currentModelOf, modelName } from '../../providers/selection.ts'
 import type { SessionEvent } from '../../session/events.ts'
 import type { CallSite } from '../../tools/run.ts'
 import { fittedMaxTokens, PLUGIN } from './budget.ts'
@@ -19,7 +20,10 @@ declare module '../../session/events.ts' {
 
 const MAX_OVERFLOWS = 3
 /** After a compaction that failed, history must grow by this share of the window before the next try. */
-const RESPITE = 0.05
+const RESPITE_AFTER_FAILURE = 0.05
+/** After one that worked, by this share of what is then free. */
+const RESPITE_AFTER_SUCCESS = 0.5
+const CRAMPED = 0.33
 
 /** Keeps one agent's requests inside its model's window. */
 export class Keeper {
@@ -46,13 +50,13 @@ export class Keeper {
   }
 
   observe(event: SessionEvent): void {
-    if (event.type === 'model/selected') this.call = undefined
+    if (event.type === 'model/selected') [this.call, this.restsUntil] = [undefined, 0]
     if (event.type === 'turn/start' || event.type === 'assistant/message') this.overflows = 0
     if (event.type === 'assistant/message' && event.data.usage) this.gauge.calibrate(event.data.usage)
   }
 
   /** Learns the window of the model that the next request goes to. */
-  async expect(config: CallConfig = selectionOf(this.agent.session) ?? this.agent.options): Promise<void> {
+  async expect(config: CallConfig = currentModelOf(this.agent)): Promise<void> {
     this.call = await this.llm.prepareCall(config)
   }
 
@@ -60,8 +64,15 @@ export class Keeper {
   async relievePressure(site: CallSite): Promise<boolean> {
     const { window, gauge } = this
     if (!window || gauge.size < Math.max(window * this.threshold, this.restsUntil)) return false
+    if (this.restsUntil === 0 && gauge.fixed * gauge.scale > window * CRAMPED) {
+      this.tell(
+        `the system prompt and the tools take much of this window of ${figure(window)} tokens; a larger one would spare many compactions`,
+      )
+    }
     const isDone = await this.tryToCompact(site, 'pressure', window)
-    this.restsUntil = isDone === false ? gauge.size + window * RESPITE : 0
+    // In a small window, what is left after a compaction can itself be close to the threshold.
+    const respite = isDone ? (window - gauge.size) * RESPITE_AFTER_SUCCESS : window * RESPITE_AFTER_FAILURE
+    if (isDone !== undefined) this.restsUntil = gauge.size + respite
     return true
   }
 
@@ -69,10 +80,12 @@ export class Keeper {
   async recoverFrom(failure: Failure, site: CallSite): Promise<boolean> {
     if (!this.call || this.overflows >= MAX_OVERFLOWS) return false
     const { size } = this.gauge
-    const window = Math.min(failure.contextWindow ?? this.window ?? size, this.window ?? Infinity)
-    this.learned.set(modelName(this.call.config), window)
+    const window = this.learnFrom(failure, this.call)
+    const sent = this.agent.session.requestHeader?.config.maxTokens
+    if (sent && size < window * this.threshold && fittedMaxTokens(sent, window, size) < sent) return true
     // The provider counts more tokens than the gauge did, so the gauge's own measure is the limit.
     const room = Math.min(window, size) / 2 ** this.overflows++
+    this.restsUntil = 0
     return (await this.tryToCompact(site, 'overflow', room)) !== false
   }
 
@@ -80,7 +93,10 @@ export class Keeper {
   async compactByHand(focus: string, signal: AbortSignal): Promise<boolean> {
     if (!this.call) await this.expect()
     const site = { agent: this.agent, turn: this.agent.session.lastTurn, step: 0, signal }
-    return this.compact(site, 'manual', this.window ?? this.gauge.size * 2, focus)
+    return this.compact(site, 'manual', this.window ?? this.gauge.size * 2, focus).catch((error: unknown) => {
+      if (codeOf(error) === 'MODEL_CHANGED') return this.compactByHand(focus, signal)
+      throw error
+    })
   }
 
   /** `config` as it was before it was last squeezed. */
@@ -103,6 +119,21 @@ export class Keeper {
     return { ...config, maxTokens }
   }
 
+  private learnFrom({ contextWindow: named, status }: Failure, { config }: PreparedCall): number {
+    const known = this.window
+    // A limit on bytes, which one image can pass, says nothing of the window.
+    if (named === undefined && (known !== undefined || status === 413)) return known ?? Infinity
+    const window = Math.min(named ?? this.gauge.size, known ?? Infinity)
+    if (named === undefined)
+      this.tell(`the window is taken to be about ${figure(window)} tokens; give its size with --context-window`)
+    this.learned.set(modelName(config), window)
+    return window
+  }
+
+  private tell(text: string): void {
+    this.agent.session.append('plugin/notice', { plugin: PLUGIN, text })
+  }
+
   /** Undefined if the model changed meanwhile, so that the question is open again. */
   private async tryToCompact(site: CallSite, trigger: CompactionTrigger, window: number): Promise<boolean | undefined> {
     try {
@@ -110,10 +141,7 @@ export class Keeper {
     } catch (error) {
       site.signal.throwIfAborted()
       if (codeOf(error) === 'MODEL_CHANGED') return undefined
-      this.agent.session.append('plugin/notice', {
-        plugin: PLUGIN,
-        text: `history was not compacted: ${messageOf(error)}`,
-      })
+      this.tell(`history was not compacted: ${messageOf(error)}`)
       return false
     }
   }

@@ -1,4 +1,6 @@
-import { type Block, type Message, textOf } from '../../llm/message.ts'
+import { oneLine } from '../../kernel/text.ts'
+import { type Block, type Message, textOf, toolCallsOf } from '../../llm/message.ts'
+import { PLUGIN } from './budget.ts'
 import { clipText } from './clip.ts'
 import { tokensOfText } from './tokens.ts'
 
@@ -17,6 +19,16 @@ function lineOf(block: Block, { source }: Message): string {
     default:
       return ''
   }
+}
+
+/** What can be said of messages without a model: the notes from before, and the latest calls. */
+export function outlineOf(messages: readonly Message[], limit: number): string {
+  const earlier = messages
+    .filter(({ source }) => source.kind === 'plugin' && source.plugin === PLUGIN)
+    .map(({ content }) => textOf(content))
+  const calls = messages.flatMap(toolCallsOf).map(({ name, arguments: args }) => `- ${name} ${oneLine(args, 120)}`)
+  const list = `No summary could be made of what followed. These calls were made:\n${calls.join('\n')}`
+  return [...earlier.slice(-1), list].map((text) => clipText(text, limit / 2)).join('\n\n')
 }
 
 /** Messages as plain text, in pieces of up to `limit` tokens. Of too many, the first and the last ones are kept. */

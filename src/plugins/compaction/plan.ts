@@ -5,8 +5,10 @@ import { tokensOf } from './tokens.ts'
 // Shares of the room that history has, and the most that each comes to in a large window.
 const RECENT = { share: 0.25, most: 60_000 }
 const LAST_STEP = { share: 0.4, most: Infinity }
-const PROMPTS = { share: 0.12, most: 20_000 }
+const PROMPTS = { share: 0.2, most: 20_000 }
 const SUMMARY = { share: 0.15, most: 8000 }
+const LEAST_TOKENS_KEPT = 50
+const LEAST_TOKENS_OF_A_PROMPT = 300
 
 /** What a compaction keeps. History becomes the prompts, a summary, what plugins carry over, and the recent steps. */
 export interface Plan {
@@ -42,30 +44,30 @@ function startOfUnanswered(history: readonly Message[]): number {
   return Math.max(lastReply + 1, history.findLastIndex(isFromPerson))
 }
 
-/** Small results stay whole, and the large ones share what is left. */
-function withResultsCut(messages: readonly Message[], limit: number): Message[] {
-  const results = messages.filter(toolResultOf)
-  const sizes = results.map((result) => tokensOf([result])).toSorted((a, b) => a - b)
-  let left = limit - (tokensOf(messages) - tokensOf(results))
-  while (sizes.length > 0 && (sizes[0] ?? 0) <= left / sizes.length) left -= sizes.shift() ?? 0
-  if (sizes.length === 0) return [...messages]
-  return messages.map((message) =>
-    toolResultOf(message) ? clipMessage(message, Math.max(50, left / sizes.length)) : message,
-  )
+/** The size to which the largest messages must be cut for all to fit `limit`. The small ones stay whole. */
+function fairShare(messages: readonly Message[], limit: number): number {
+  const sizes = messages.map((message) => tokensOf([message])).toSorted((a, b) => b - a)
+  let left = limit
+  while (sizes.length > 0 && (sizes.at(-1) ?? 0) <= left / sizes.length) left -= sizes.pop() ?? 0
+  return sizes.length === 0 ? Infinity : Math.max(LEAST_TOKENS_KEPT, left / sizes.length)
 }
 
-/** The latest prompt and the first come before the others, which go from new to old. */
+function withResultsCut(messages: readonly Message[], limit: number): Message[] {
+  const results = messages.filter(toolResultOf)
+  const share = fairShare(results, limit - (tokensOf(messages) - tokensOf(results)))
+  return messages.map((message) => (toolResultOf(message) ? clipMessage(message, share) : message))
+}
+
+/** If not even a little of each fits, the latest prompt and the first come before the others, from new to old. */
 function promptsWithin(messages: readonly Message[], limit: number): Message[] {
   const prompts = messages.filter(isFromPerson)
-  const kept = new Map<Message, Message>()
-  let left = limit
-  for (const prompt of new Set([...prompts.slice(-1), ...prompts.slice(0, 1), ...prompts.toReversed()])) {
-    const isCuttable = kept.size < 2
-    const fitted = isCuttable ? clipMessage(prompt, kept.size === 0 && prompts.length > 1 ? left * 0.7 : left) : prompt
-    if ((left -= tokensOf([fitted])) < 0 && !isCuttable) break
-    kept.set(prompt, fitted)
-  }
-  return prompts.flatMap((prompt) => kept.get(prompt) ?? [])
+  const chosen = new Set([...prompts.slice(-1), ...prompts.slice(0, 1)])
+  const leastOf = (prompt: Message): number => Math.min(tokensOf([prompt]), LEAST_TOKENS_OF_A_PROMPT)
+  let left = limit - [...chosen].reduce((sum, prompt) => sum + leastOf(prompt), 0)
+  for (const prompt of prompts.slice(1, -1).toReversed()) if ((left -= leastOf(prompt)) >= 0) chosen.add(prompt)
+  const kept = prompts.filter((prompt) => chosen.has(prompt))
+  const share = fairShare(kept, limit)
+  return kept.map((prompt) => clipMessage(prompt, share))
 }
 
 /** `room` is what the window leaves for history, in the units of `tokensOf`. */

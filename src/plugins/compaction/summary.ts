@@ -25,6 +25,7 @@ export interface SummaryJob {
 }
 
 const WORDS_PER_TOKEN = 0.4
+const LEAST_TOKENS_IF_CUT_OFF = 100
 /** The shares of the window that a piece takes, at the first try and at the second. */
 const PIECE_SHARES = [0.45, 0.2]
 
@@ -63,7 +64,8 @@ async function ask(
       const message = reply.message()
       // Text beside a call is a remark on that call.
       const text = toolCallsOf(message).length > 0 ? '' : textOf(message.content).trim()
-      return clipText(text, plan.summaryTokens) || undefined
+      const hasBarelyBegun = reply.finish.kind === 'max-tokens' && tokensOfText(text) < LEAST_TOKENS_IF_CUT_OFF
+      return (!hasBarelyBegun && clipText(text, plan.summaryTokens)) || undefined
     }
     const { failure } = reply.finish
     if (failure.code === 'CONTEXT_OVERFLOW') return undefined
@@ -107,9 +109,9 @@ async function summariseInPieces(job: SummaryJob, share: number): Promise<string
   return notes
 }
 
-export async function summarise(job: SummaryJob): Promise<string> {
+/** Undefined if the model answers, but never with notes. */
+export async function summarise(job: SummaryJob): Promise<string | undefined> {
   let notes = await summariseInPlace(job)
   for (const share of PIECE_SHARES) notes ??= await summariseInPieces(job, share)
-  if (notes === undefined) throw new ReinsError('NO_SUMMARY', 'the model wrote no summary')
   return notes
 }

@@ -22,15 +22,26 @@ export const maxCost = {
       isCountLost ||= event.data.request.unpriced > 0 && !wasInterrupted
     })
 
+    const objection = (): string | undefined => {
+      if (isCountLost) return 'the server counts no tokens, so the limit on cost cannot be kept'
+      return spent >= limit ? `${dollars(spent)} is spent, and the limit is ${dollars(limit)}` : undefined
+    }
     ctx.on('agent/pre-step', (payload, next) => {
-      if (isCountLost)
-        return stopTurn(payload, PLUGIN, 'the server counts no tokens, so the limit on cost cannot be kept')
-      if (spent >= limit)
-        return stopTurn(payload, PLUGIN, `${dollars(spent)} is spent, and the limit is ${dollars(limit)}`)
-      return next()
+      const text = objection()
+      return text ? stopTurn(payload, PLUGIN, text) : next()
     })
 
+    // One step can make many requests: its retries, and the summaries of a compaction.
+    const assertWithinLimit = (): void => {
+      const text = objection()
+      if (text) throw new ReinsError('COST_LIMIT', `stopped, because ${text}`)
+    }
+    ctx.on('llm/stream', (_request, next) => {
+      assertWithinLimit()
+      return next()
+    })
     ctx.on('agent/request', async ({ agent }, next) => {
+      assertWithinLimit()
       const { llm } = agent.ctx
       const config = await next()
       await llm.prepareCall(config)

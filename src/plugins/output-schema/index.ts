@@ -11,6 +11,13 @@ const TOOL = 'final_answer'
 const MAX_REMINDERS = 3
 const REMINDER = `A program reads your answer, and it takes nothing but a call of ${TOOL}. Make that call now.`
 
+/** JSON would turn it into null, which the schema may not allow. */
+function finite(_key: string, value: unknown): unknown {
+  if (typeof value === 'number' && !Number.isFinite(value))
+    throw new ReinsError('INVALID_ARGUMENTS', 'a number is too large.')
+  return value
+}
+
 /** Has each turn of an agent end in a call whose arguments fit `schema`. Load it through `agent.ctx`. */
 export const outputSchema = {
   name: PLUGIN,
@@ -26,7 +33,7 @@ export const outputSchema = {
       parameters: isPlain ? schema : wrapped(schema),
       isReadOnly: () => true,
       execute(args: { value?: unknown }, exec) {
-        exec.annotate({ answer: JSON.stringify(isPlain ? args : args.value) })
+        exec.annotate({ answer: JSON.stringify(isPlain ? args : args.value, finite) })
         exec.concludeTurn()
         return 'The answer is delivered.'
       },

@@ -1,9 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import type { Context } from '@deepseek-ai/cordis'
 import type { Agent } from '../../agent/agent.ts'
+import { parentOf } from '../../agent/family.ts'
 import { messageOf } from '../../kernel/errors.ts'
 import type { Failure } from '../../llm/chunk.ts'
-import { changed, modelName, parseModel, selectionOf } from '../../providers/selection.ts'
+import { changed, MODEL_NAME, modelName, parseModel, selectionOf } from '../../providers/selection.ts'
 import type { StepPosition } from '../../session/events.ts'
 import type { Session } from '../../session/session.ts'
 import { canPass, waitAfter } from './backoff.ts'
@@ -21,7 +22,7 @@ export interface RetryConfig {
 export const RETRY_SCHEMA = {
   patienceSeconds: { type: 'number', minimum: 0, maximum: 604_800 },
   firstWaitMs: { type: 'number', minimum: 1 },
-  fallback: { type: 'string' },
+  fallback: MODEL_NAME,
 }
 
 declare module '../../session/events.ts' {
@@ -45,6 +46,8 @@ export const retry = {
   apply(ctx: Context, { patienceSeconds = 900, firstWaitMs, fallback }: RetryConfig = {}): void {
     const standIn = fallback === undefined ? undefined : parseModel(fallback)
     const streaks = new WeakMap<Session, { failures: number; readonly since: number }>()
+    /** The last turn in which the fallback was tried: it gets one chance a turn. */
+    const fellBackIn = new WeakMap<Session, number>()
     const answered = new Set<string>()
     const tell = ({ session }: Agent, text: string): void => session.append('plugin/notice', { plugin: PLUGIN, text })
 
@@ -56,11 +59,19 @@ export const retry = {
       }
     })
 
+    // Now, and not in the middle of the outage that it is meant for.
+    ctx.on('agent/session-start', ({ agent }) => {
+      const problem = standIn && !parentOf(agent) && ctx.get('models')?.problemWith(standIn.provider)
+      if (problem) ctx.logger.warn(`the fallback, ${fallback}, won't work: ${problem}`)
+    })
+
     async function fallBack(agent: Agent, failure: Failure): Promise<boolean> {
       const own = selectionOf(agent.session) ?? agent.options
       const models = ctx.get('models')
-      const isInUse = agent.session.latest('model/selected')?.standsInFor !== undefined
-      if (!standIn || !models || isInUse || modelName(own) === fallback) return false
+      const { session } = agent
+      if (!standIn || !models || fellBackIn.get(session) === session.lastTurn || modelName(own) === fallback)
+        return false
+      fellBackIn.set(session, session.lastTurn)
       try {
         await models.select(agent, changed(own, standIn), { plugin: PLUGIN, standsInFor: own })
       } catch (error) {
@@ -68,6 +79,19 @@ export const retry = {
         return false
       }
       tell(agent, `${failure.message.replace(/\.$/, '')}. The turn goes on with ${fallback}`)
+      streaks.delete(agent.session)
+      return true
+    }
+
+    /** The session's own model may yet recover, which a fallback that can't work must not prevent. */
+    async function goBack(agent: Agent, failure: Failure): Promise<boolean> {
+      const own = agent.session.latest('model/selected')?.standsInFor
+      if (!own || failure.code === 'CONTEXT_OVERFLOW') return false
+      await ctx.get('models')?.select(agent, own, { plugin: PLUGIN })
+      tell(
+        agent,
+        `the fallback failed too (${failure.message.replace(/\.$/, '')}), so ${modelName(own)} is tried again`,
+      )
       streaks.delete(agent.session)
       return true
     }
@@ -87,7 +111,7 @@ export const retry = {
       const isStuck = failures === FAILURES_BEFORE_FALLBACK || waitMs > LONGEST_WAIT_BEFORE_FALLBACK_MS || !hasTime
       if ((mayPass ? isStuck : ONLY_ELSEWHERE.has(failure.code)) && (await fallBack(agent, failure)))
         return { kind: 'retry' }
-      if (!mayPass) return undefined
+      if (!mayPass) return (await goBack(agent, failure)) ? { kind: 'retry' } : undefined
       if (!hasTime) {
         const wait = `${Math.ceil(waitMs / 1000)} s`
         tell(

@@ -1,7 +1,7 @@
 import type { Context } from '@deepseek-ai/cordis'
 import type { Agent, AgentHandle } from '../../agent/agent.ts'
 import { textOf } from '../../llm/message.ts'
-import { callOf, changed, parseModel, type Selection, selectionOf } from '../../providers/selection.ts'
+import { callOf, changed, currentModelOf, parseModel, type Selection } from '../../providers/selection.ts'
 import type { TurnEndReason } from '../../session/events.ts'
 import { newChildId } from '../../session/ids.ts'
 import type { Kind } from './kinds.ts'
@@ -36,7 +36,7 @@ function equip({ ctx }: Agent, { kind, isFork }: Blueprint): void {
 }
 
 function selectionFor(parent: Agent, { kind, model = kind.model }: Blueprint): Selection {
-  const own = parent.session.latest('model/selected')?.selection ?? selectionOf(parent.session) ?? parent.options
+  const own = currentModelOf(parent)
   return model ? changed(own, parseModel(model)) : own
 }
 
