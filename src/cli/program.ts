@@ -30,7 +30,7 @@ Exit codes:
   1      it failed: the server, the network or the disk
   2      wrong usage or configuration
   3      the reply was cut off at the model's token limit
-  4      it was stopped by --max-steps or --max-cost, or for repeating its calls
+  4      it was stopped by a limit, by a hook, or for repeating its calls
   5      it was cancelled with "reins cancel"
   6      the model gave no answer that fits --output-schema
   128+n  signal n stopped it (130 for Ctrl-C)
@@ -121,6 +121,15 @@ export function createProgram(): Command {
       lazily(
         () => import('./config.ts'),
         ({ config }) => config,
+      ),
+    )
+
+  withRowFlags(program.command('doctor'))
+    .description('check keys, the sandbox, git and the configuration')
+    .action(
+      lazily(
+        () => import('./doctor.ts'),
+        ({ doctor }) => doctor,
       ),
     )
 

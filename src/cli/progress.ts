@@ -1,4 +1,5 @@
 import type { Agent } from '../agent/agent.ts'
+import { rootOf } from '../agent/family.ts'
 import { count, oneLine } from '../kernel/text.ts'
 import { textOf } from '../llm/message.ts'
 import { addSpend, describeSpend, NO_SPEND } from '../llm/spend.ts'
@@ -41,6 +42,11 @@ export class Progress {
     const model = selectionOf(session) ?? agent.options
     this.note(`session ${id}, ${modelName(model)}${session.cwd === process.cwd() ? '' : `, in ${session.cwd}`}`)
     agent.ctx.on('session/event', (_session, event) => this.show(event))
+    agent.ctx.on(
+      'agent/created',
+      ({ agent: child }) => void (child !== agent && rootOf(child) === agent && this.follow(child)),
+      { global: true },
+    )
     agent.ctx.on('tools/output', ({ callId }, text) => this.showOutput(callId, text))
     agent.ctx.on('agent/inbox/inserted', ({ message: { source, content } }) => {
       if (source.kind === 'user') this.note(`received: ${oneLine(textOf(content), WIDTH)}`)
@@ -56,6 +62,18 @@ export class Progress {
   finish(): void {
     this.clear()
     if (this.spend.promptTokens > 0) this.note(`${count(this.steps, 'step')}, ${describeSpend(this.spend)}`)
+  }
+
+  /** Of a subagent, only the calls are shown: its report comes by way of its parent. */
+  private follow(child: Agent): void {
+    child.ctx.on('session/event', (_session, event) => {
+      const entry = this.isPaused ? undefined : entryOf(event)
+      if (entry?.kind === 'call') this.note(`  ${child.id} • ${oneLine(`${entry.name} ${entry.subject}`, WIDTH)}`)
+      if (entry?.kind === 'notice') this.note(`  ${child.id}: ${entry.text}`)
+      if (entry?.kind === 'retry') this.note(`  ${child.id}: ${entry.cause}. Trying again.`)
+      if (event.type === 'approval/answered') this.isPaused = false
+      this.lastShownCall = entry?.kind === 'call' ? undefined : this.lastShownCall
+    })
   }
 
   private showOutput(callId: string, text: string): void {

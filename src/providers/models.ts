@@ -70,6 +70,16 @@ export class ModelService extends Service {
     return this.names.includes(provider) ? this.adapterFor({ provider, model: '' }).problem : undefined
   }
 
+  /** @internal The names of the providers' keys that have a value. */
+  keyVariablesSet(): string[] {
+    const variables = this.names.flatMap((name) => keyVariableOf(name, this.config.providers?.[name] ?? {}) ?? [])
+    return [...new Set(variables)].filter((variable) => this.keyIn(variable))
+  }
+
+  private keyIn(variable: string): string | undefined {
+    return process.env[variable]?.trim() || this.credentials[variable]
+  }
+
   /** Sends the agent's requests to this model from the next one on, even in the middle of a turn. */
   async select(agent: Agent, selection: Selection, reason: Omit<Selected, 'selection'> = {}): Promise<void> {
     await this.check(selection, agent.ctx)
@@ -111,7 +121,7 @@ export class ModelService extends Service {
     const given: ProviderSettings = this.config.providers?.[provider] ?? {}
     const models = { ...given.models, [model]: { ...given.models?.[model], ...ofModel } }
     const variable = keyVariableOf(provider, given)
-    const apiKey = variable && (process.env[variable]?.trim() || this.credentials[variable])
+    const apiKey = variable && this.keyIn(variable)
     const adapter = new ProviderAdapter(
       provider,
       { ...given, ...stated({ baseUrl }), models },

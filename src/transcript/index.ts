@@ -77,6 +77,9 @@ const SUBJECTS = new Map(
     web_fetch: 'url',
     ask_user: 'question',
     present_plan: 'plan',
+    agent: 'prompt',
+    agents: 'action',
+    skill: 'name',
   }),
 )
 

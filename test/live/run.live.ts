@@ -1,4 +1,7 @@
-import { afterAll, beforeAll, expect, test, vi } from 'vitest'
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest'
 import { textOf } from '../support/runtime.ts'
 import { workspace } from '../support/system.ts'
 import { CONTEXT_WINDOW, startLlamaServer } from './llama-server.ts'
@@ -11,6 +14,16 @@ const run = (...args) => ['run', '--model', 'compatible/live', '--base-url', lla
 const dataOf = (events, type) => events.filter((event) => event.type === type).map(({ data }) => data)
 const textDeltas = (events) => dataOf(events, 'assistant/chunk').filter(({ chunk }) => chunk.type === 'text-delta')
 
+/** Always the same short path: a small model miscopies a random one, and the server can cache the prompt that names it. */
+function withNotes() {
+  const cwd = join(tmpdir(), 'reins-live')
+  mkdirSync(cwd)
+  onTestFinished(() => rmSync(cwd, { recursive: true }))
+  writeFileSync(join(cwd, 'notes.txt'), 'The release is called walrus-42.\n')
+  const place = workspace()
+  return { ...place, reins: (args) => place.reins(args, { cwd }) }
+}
+
 test('a streamed answer', async () => {
   const { reins, events } = workspace()
   const { code, stdout } = await reins(run('Count from 1 to 5'))
@@ -21,7 +34,7 @@ test('a streamed answer', async () => {
 })
 
 test('a tool call with its result', async () => {
-  const { reins, events } = workspace({ 'notes.txt': 'The release is called walrus-42.\n' })
+  const { reins, events } = withNotes()
   const { code, stdout } = await reins(run('Read the file notes.txt and tell me what the release is called'))
   llama.record('tool-call', 2)
   llama.record('after-tool-call')
@@ -47,7 +60,7 @@ test('a cancel, and a resume that the server finds in its cache', async () => {
 })
 
 test.each(['llama.cpp', 'anthropic', 'openai'])('a tool call with its result, as the provider %s', async (provider) => {
-  const { reins, logged, id } = workspace({ 'notes.txt': 'The release is called walrus-42.\n' })
+  const { reins, logged, id } = withNotes()
   const prompt = 'Read the file notes.txt and tell me what the release is called'
   const { code, stdout } = await reins(['run', '-m', `${provider}/live`, '--base-url', llama.baseUrl, prompt])
   expect([code, stdout, logged('tool/call')[0].name]).toEqual([0, expect.stringContaining('walrus-42'), 'read'])
@@ -59,12 +72,20 @@ test.each(['llama.cpp', 'anthropic', 'openai'])('a tool call with its result, as
 test('a real overflow, and the compaction after it', async () => {
   const { reins, logged } = workspace()
   const minutes = Array.from(
-    { length: 400 },
+    { length: 220 },
     (_, day) => `On day ${day} the lighthouse keeper counted ${day * 7} gulls.`,
   )
-  expect((await reins(run(minutes.join('\n')))).stderr).toContain('exceeds the available context size')
+  expect((await reins(run('--profile', 'chat', minutes.join('\n')))).stderr).toContain(
+    'exceeds the available context size',
+  )
 
-  const { code, stdout } = await reins(['run', '--continue', 'Leave that. What is the capital of France?'])
+  const { code, stdout } = await reins([
+    'run',
+    '--profile',
+    'chat',
+    '--continue',
+    'Leave that. What is the capital of France?',
+  ])
   expect([code, stdout]).toEqual([0, expect.stringContaining('Paris')])
   expect(logged('history/compacted')).toMatchObject([{ trigger: 'overflow' }])
   expect(textOf(logged('aside/reply').at(-1).message)).toMatch(/\S/)

@@ -1,0 +1,109 @@
+import { spawnSync } from 'node:child_process'
+import { accessSync, constants, existsSync } from 'node:fs'
+import { dirname, resolve } from 'node:path'
+import type { Context } from '@deepseek-ai/cordis'
+import { Runtime, warningsOf } from '../app/runtime.ts'
+import { messageOf } from '../kernel/errors.ts'
+import { defaultHome } from '../kernel/home.ts'
+import { count, figure } from '../kernel/text.ts'
+import { probeSandbox } from '../plugins/permissions/sandbox.ts'
+import { modelName } from '../providers/selection.ts'
+import { EXIT } from './exit.ts'
+import { layersOf, type RowFlags } from './flags.ts'
+import { print } from './output.ts'
+import { paint, printable } from './terminal.ts'
+
+type Level = 'ok' | 'note' | 'fail'
+type Finding = readonly [level: Level, subject: string, text: string]
+
+const COLOURS = { ok: 'green', note: 'cyan', fail: 'red' } as const
+/** A check-up leaves no session behind, and sets off nothing that watches sessions. */
+const QUIET = ['store', 'control', 'hooks', 'telemetry'].map((row) => `${row}=false`)
+
+function program(name: string, level: Level, purpose: string): Finding {
+  const { stdout, status } = spawnSync(name, ['--version'], { encoding: 'utf8' })
+  return status === 0
+    ? ['ok', name, stdout.split('\n', 1)[0] ?? '']
+    : [level, name, `not found; it is needed ${purpose}`]
+}
+
+function homeFinding(home: string): Finding {
+  try {
+    let folder = home
+    while (!existsSync(folder)) folder = dirname(folder)
+    accessSync(folder, constants.W_OK)
+    return ['ok', 'home', home]
+  } catch (error) {
+    return ['fail', 'home', `sessions can't be saved in ${home}: ${messageOf(error)}`]
+  }
+}
+
+async function sandboxFinding(): Promise<Finding> {
+  const sandbox = await probeSandbox(resolve('.'))
+  return typeof sandbox === 'string'
+    ? ['note', 'sandbox', `none, because ${sandbox}. Commands will need approval`]
+    : ['ok', 'sandbox', 'it works']
+}
+
+async function* modelFindings(ctx: Context): AsyncGenerator<Finding, void, undefined> {
+  const models = ctx.get('models')
+  if (!models) return yield ['fail', 'model', 'the row models is turned off']
+  const name = modelName(models.default)
+  try {
+    const { contextWindow, baseUrl } = await ctx.llm.prepareCall(models.default)
+    const window = contextWindow ? `a window of ${figure(contextWindow)} tokens` : 'a window of unknown size'
+    yield [contextWindow ? 'ok' : 'note', 'model', `${name}${baseUrl ? ` at ${baseUrl}` : ''}, with ${window}`]
+  } catch (error) {
+    yield ['fail', 'model', `${name}, the default, can't be used: ${messageOf(error)}`]
+  }
+  yield ['ok', 'keys', `found, and not tried: ${models.keyVariablesSet().join(', ') || 'none'}`]
+}
+
+async function* serverFindings(ctx: Context): AsyncGenerator<Finding, void, undefined> {
+  if (
+    !ctx
+      .get('commands')
+      ?.list()
+      .some(({ name }) => name === 'mcp')
+  )
+    return
+  const { agent } = await ctx.agents.create({ agentOptions: { provider: '', model: '' } })
+  for (const line of (await ctx.commands.run(agent, '/mcp'))?.split('\n') ?? []) yield ['note', 'mcp', line]
+}
+
+async function* runtimeFindings(home: string, flags: RowFlags): AsyncGenerator<Finding, void, undefined> {
+  const warnings: string[] = []
+  let runtime: Runtime
+  try {
+    runtime = await Runtime.start(
+      { home, cwd: '.' },
+      layersOf({ ...flags, set: [...(flags.set ?? []), ...QUIET] }),
+      (text) => warnings.push(text),
+    )
+  } catch (error) {
+    return yield ['fail', 'config', messageOf(error)]
+  }
+  const { composition, ctx } = runtime
+  const own = composition.rows.filter(({ use, state }) => use && state === 'on')
+  yield ['ok', 'config', `the profile ${composition.profile}, with ${count(own.length, 'plugin')} of your own`]
+  yield* modelFindings(ctx)
+  yield* serverFindings(ctx)
+  await runtime.stop()
+  for (const text of [...warningsOf(composition), ...composition.notes, ...warnings]) yield ['note', 'config', text]
+}
+
+/** `reins doctor`. It sends no prompt to any model. */
+export async function doctor(flags: RowFlags): Promise<number> {
+  const home = defaultHome()
+  let exitCode: number = EXIT.done
+  const show = ([level, subject, text]: Finding): void => {
+    if (level === 'fail') exitCode = EXIT.failed
+    print(`${paint(COLOURS[level], level.padEnd(4), process.stdout)}  ${subject.padEnd(7)}  ${printable(text)}`)
+  }
+  show(homeFinding(home))
+  show(program('bash', 'fail', 'to run commands'))
+  show(program('git', 'note', 'to rewind files'))
+  show(await sandboxFinding())
+  for await (const finding of runtimeFindings(home, flags)) show(finding)
+  return exitCode
+}
