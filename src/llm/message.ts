@@ -46,7 +46,7 @@ export type Content = string | readonly Block[]
 
 export type MessageSource =
   | { readonly kind: 'user' }
-  | { readonly kind: 'plugin'; readonly plugin: string }
+  | { readonly kind: 'plugin'; readonly plugin: string; readonly meta?: Readonly<Record<string, unknown>> }
   | { readonly kind: 'model'; readonly provider: string; readonly model: string }
   | { readonly kind: 'tool'; readonly meta?: Readonly<Record<string, unknown>> }
 
