@@ -19,28 +19,42 @@ export interface Command {
   run(text: string, agent: Agent): Awaitable<string | undefined | void>
 }
 
+/** Put before the name of a fallback that another command has. */
+const FALLBACK_PREFIX = 'custom:'
+
 /** `ctx.commands`: what a person can do by typing `/name`, in any front end. */
 export class CommandService extends Service {
   private readonly registry = new ScopedRegistry('command', (commands: Command[]) => commands)
+  private readonly fallbacks = new ScopedRegistry('command', (commands: Command[]) => commands)
 
   constructor(ctx: Context) {
     super(ctx, 'commands')
   }
 
-  register(command: Command): Undo {
-    return this.registry.add(this.ctx, command)
+  /** A `fallback` gives its name up to any other command, whichever loads first, and is then `/custom:NAME`. */
+  register(command: Command, { fallback = false } = {}): Undo {
+    return (fallback ? this.fallbacks : this.registry).add(this.ctx, command)
   }
 
   /** The commands of this context, sorted by name. */
   list(): readonly Command[] {
-    return this.registry.view(this.ctx)
+    return this.commandsOf(this.ctx)
   }
 
   /** Runs the command that `line` starts with. If there is none it returns undefined: `/usr/bin` starts a prompt. */
   run(agent: Agent, line: string): Promise<string> | undefined {
     const [, name, text = ''] = /^\/(\S+)\s*([^]*)$/.exec(line.trim()) ?? []
-    const command = this.registry.view(agent.ctx).find((known) => known.name === name)
+    const command = this.commandsOf(agent.ctx).find((known) => known.name === name)
     const output = async (found: Command): Promise<string> => (await found.run(text, agent)) ?? ''
     return command && output(command)
+  }
+
+  private commandsOf(ctx: Context): Command[] {
+    const commands = this.registry.view(ctx)
+    const taken = new Set(commands.map(({ name }) => name))
+    const fallbacks = this.fallbacks
+      .view(ctx)
+      .map((command) => (taken.has(command.name) ? { ...command, name: FALLBACK_PREFIX + command.name } : command))
+    return [...commands, ...fallbacks].toSorted((a, b) => (a.name < b.name ? -1 : 1))
   }
 }
