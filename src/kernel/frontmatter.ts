@@ -1,3 +1,4 @@
+import { messageOf } from './errors.ts'
 import { isRecord } from './values.ts'
 
 export interface Document {
@@ -5,25 +6,20 @@ export interface Document {
   readonly body: string
 }
 
-/** People write `description: Use when: …` and `argument-hint: [a] [b]`, which is not YAML but is clear enough. */
-function withPlainValuesQuoted(head: string): string {
-  return head.replaceAll(
-    /^([\w-]+):[ \t]+(?![|>"'])(.*\S)[ \t]*$/gm,
-    (_line, key: string, value: string) => `${key}: ${JSON.stringify(value)}`,
-  )
+async function parseHead(head: string): Promise<unknown> {
+  const { parseLooseYaml } = await import('./loose-yaml.ts')
+  try {
+    return parseLooseYaml(head)
+  } catch (error) {
+    throw new Error(`its front matter is not YAML (${messageOf(error)})`, { cause: error })
+  }
 }
 
 /** Markdown with an optional head of YAML between `---` lines. It throws if the head can't be read. */
 export async function parseFrontmatter(text: string): Promise<Document> {
-  const [whole, head] = /^\s*---[ \t]*\n([^]*?)^---[ \t]*$/m.exec(text) ?? []
-  if (whole === undefined || head === undefined || !text.startsWith(whole)) return { fields: {}, body: text.trim() }
-  const { parseDocument } = await import('yaml')
-  const strict = parseDocument(head, { prettyErrors: false })
-  const document =
-    strict.errors.length === 0 ? strict : parseDocument(withPlainValuesQuoted(head), { prettyErrors: false })
-  const [error] = document.errors
-  if (error) throw new Error(`its front matter is not YAML (${error.message})`)
-  const fields: unknown = document.toJS() ?? {}
+  const [whole, head] = /^\s*---[ \t]*\n([^]*?)(?<=\n)---[ \t]*(?:\n|$)/.exec(text) ?? []
+  if (whole === undefined || head === undefined) return { fields: {}, body: text.trim() }
+  const fields = (await parseHead(head)) ?? {}
   if (!isRecord(fields)) throw new Error('its front matter is not a list of "key: value" lines')
   return { fields, body: text.slice(whole.length).trim() }
 }
