@@ -103,7 +103,7 @@ export const BUNDLES: Readonly<Record<string, Readonly<Record<string, StockRow>>
     snapshots: row(snapshots),
   },
   context: {
-    instructions: row(instructions, { readsFiles: true }),
+    instructions: row(instructions, { keys: { maxBytes: { type: 'integer', minimum: 1024 } }, readsFiles: true }),
     skills: row(skills, { readsFiles: true }),
     environment: row(environment),
   },
