@@ -53,8 +53,13 @@ export function startProcess(command, args, { stdin, ...options }: any) {
   )
 }
 
-/** A workspace and a home of its own, in which to run the built command. */
-export function workspace(files = {}) {
+/**
+ * A workspace and a home of its own, in which to run the built command. Unless `environment` is set, `run` leaves that
+ * row out, so that a request doesn't depend on the day. A flag does it, since a config file would load the YAML parser.
+ */
+export function workspace(files = {}, { environment = false } = {}) {
+  const withRows = (args) =>
+    args[0] === 'run' && !environment ? args.toSpliced(1, 0, '--set', 'environment=false') : args
   const [cwd, home] = [scratch(files), scratch()]
   const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home, REINS_HOME: home }
   const logPaths = () => new Layout(home).logs()
@@ -72,7 +77,7 @@ export function workspace(files = {}) {
     logged: (type) => events().flatMap((event) => (event.type === type ? [event.data] : [])),
     configure: (text) => writeFileSync(join(home, 'config.yaml'), text),
     reins: (args, options: any = {}) =>
-      startProcess(process.execPath, [CLI, ...args], { cwd, ...options, env: { ...env, ...options.env } }),
+      startProcess(process.execPath, [CLI, ...withRows(args)], { cwd, ...options, env: { ...env, ...options.env } }),
   }
 }
 
