@@ -1,0 +1,32 @@
+import { readFileSync, statSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import { repositoryOf } from '../../kernel/paths.ts'
+
+const MAX_BYTES = 4096
+/** What `HEAD` names where the real references are in a binary table. */
+const REFTABLE_STAND_IN = '.invalid'
+
+/** Empty for all but a small file that can be read. A pipe would block. */
+function textOf(path: string): string {
+  try {
+    const stats = statSync(path)
+    return stats.isFile() && stats.size <= MAX_BYTES ? readFileSync(path, 'utf8').trim() : ''
+  } catch {
+    return ''
+  }
+}
+
+/** In a worktree or a submodule, `.git` is a file that names the real folder. */
+export function headFileOf(cwd: string): string | undefined {
+  const top = repositoryOf(cwd)
+  if (top === undefined) return undefined
+  const [, folder = '.git'] = /^gitdir: (.+)$/.exec(textOf(join(top, '.git'))) ?? []
+  return resolve(top, folder, 'HEAD')
+}
+
+export function describeHead(file: string | undefined): string {
+  const head = file === undefined ? '' : textOf(file)
+  if (/^[\da-f]{40,64}$/.test(head)) return `Git branch: none, HEAD is detached at ${head.slice(0, 12)}`
+  const [, branch] = /^ref: refs\/heads\/(\S+)$/.exec(head) ?? []
+  return branch && branch !== REFTABLE_STAND_IN ? `Git branch: ${branch}` : ''
+}

@@ -1,0 +1,114 @@
+import type { Agent } from '../../agent/agent.ts'
+import { windowOf } from '../../agent/briefing.ts'
+import type { CompactionTrigger } from '../../agent/events.ts'
+import { parentOf } from '../../agent/family.ts'
+import { figure } from '../../kernel/text.ts'
+import { type Message, textOf } from '../../llm/message.ts'
+import { PLUGIN, standingFolders } from './places.ts'
+import { type Chapter, readChapters } from './read.ts'
+import { render } from './render.ts'
+
+/** About a tenth of the window. */
+const BYTES_PER_WINDOW_TOKEN = 0.4
+/** A window may be unknown, or smaller than it is said to be. A history that has filled it shows its real size. */
+const SHARE_OF_FULL_HISTORY = 0.2
+/** With less than this for a folder, its message would be all heading. */
+const LEAST_BYTES_PER_FOLDER = 500
+
+type Sent = ReadonlyMap<string, { readonly digest: unknown; readonly message: Message }>
+
+/** Keeps one agent's history up to date with the files. History is the only state, so forks and rewinds just work. */
+export class Briefer {
+  private readonly agent: Agent
+  private readonly home: string
+  private readonly maxBytes: number
+  private readonly told = new Set<string>()
+  private scan: { readonly latest?: Message; readonly rewrite?: object; readonly sent: Sent } = { sent: new Map() }
+
+  constructor(agent: Agent, home: string, maxBytes: number) {
+    this.agent = agent
+    this.home = home
+    this.maxBytes = maxBytes
+  }
+
+  /** The instructions of folders that the model has yet to hear of and, at the start of a turn, what has changed. */
+  async news(touched: readonly string[], isNewTurn: boolean): Promise<Message[]> {
+    const sent = this.sent()
+    const unheard = touched.filter((folder) => !sent.has(folder))
+    if (!isNewTurn && unheard.length === 0) return []
+    const due = (await this.read([...sent.keys(), ...unheard])).filter(
+      ({ folder, digest }) => (isNewTurn || unheard.includes(folder)) && digest !== (sent.get(folder)?.digest ?? ''),
+    )
+    if (due.length === 0) return []
+    return this.render(due, Math.min(this.maxBytes, await this.room()), sent)
+  }
+
+  /** What a compaction carries over: all that applies, cut down if it takes too much of the window. */
+  async recap(trigger: CompactionTrigger): Promise<Message[]> {
+    const sent = this.sent()
+    const messages = [...sent.values()].map(({ message }) => message)
+    const history = trigger === 'manual' ? Infinity : Buffer.byteLength(JSON.stringify(this.contents()))
+    const room = Math.min(await this.room(), history * SHARE_OF_FULL_HISTORY)
+    if (Buffer.byteLength(messages.map(({ content }) => textOf(content)).join('')) <= room) return messages
+
+    const chapters = (await this.read([...sent.keys()])).filter(({ files }) => files.length > 0)
+    const standing = standingFolders(this.agent.session.cwd)
+    const nested = chapters.filter(({ folder }) => !standing.includes(folder))
+    // The oldest go first, and come back when they are next touched.
+    const dropped = nested.slice(0, Math.max(0, chapters.length - Math.floor(room / LEAST_BYTES_PER_FOLDER)))
+    const kept = chapters.filter((chapter) => !dropped.includes(chapter))
+    return this.render(kept, room, new Map())
+  }
+
+  /** By folder. History is read again only after it was rewritten, or instructions were added to it. */
+  private sent(): Sent {
+    const { session } = this.agent
+    const [latest, rewrite] = [session.latestMessageFrom(PLUGIN), session.lastRewrite]
+    if (latest === this.scan.latest && rewrite === this.scan.rewrite) return this.scan.sent
+    const sent = new Map<string, { digest: unknown; message: Message }>()
+    for (const message of session.deriveMessages()) {
+      const { source } = message
+      const { folder, digest } = (source.kind === 'plugin' && source.plugin === PLUGIN && source.meta) || {}
+      if (typeof folder !== 'string') continue
+      if (digest) sent.set(folder, { digest, message })
+      else sent.delete(folder)
+    }
+    this.scan = { latest, rewrite, sent }
+    return sent
+  }
+
+  private contents(): unknown[] {
+    return this.agent.session.deriveMessages().map(({ content }) => content)
+  }
+
+  private async room(): Promise<number> {
+    return ((await windowOf(this.agent)) ?? Infinity) * BYTES_PER_WINDOW_TOKEN
+  }
+
+  private read(nested: readonly string[]): Promise<Chapter[]> {
+    const { cwd } = this.agent.session
+    const secrets = this.agent.ctx.llm.secrets()
+    return readChapters([...standingFolders(cwd), ...nested], {
+      cwd,
+      home: this.home,
+      secrets,
+      warn: (text) => this.tell(text),
+    })
+  }
+
+  private render(chapters: readonly Chapter[], maxBytes: number, sent: Sent): Message[] {
+    const { cwd } = this.agent.session
+    const { messages, cut } = render(chapters, { cwd, maxBytes, isKnown: (folder) => sent.has(folder) })
+    const limit = maxBytes === this.maxBytes ? 'instructions.maxBytes' : "their share of the model's window"
+    if (cut.length > 0)
+      this.tell(`instructions are cut to ${figure(maxBytes)} bytes (${limit}), in ${cut.join(', ')}`, cut.join())
+    return messages
+  }
+
+  /** A subagent would only repeat its parent. */
+  private tell(text: string, subject = text): void {
+    if (this.told.has(subject) || parentOf(this.agent)) return
+    this.told.add(subject)
+    this.agent.session.append('plugin/notice', { plugin: PLUGIN, text })
+  }
+}

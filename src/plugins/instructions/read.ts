@@ -1,0 +1,76 @@
+import { createHash } from 'node:crypto'
+import { existsSync } from 'node:fs'
+import { dirname } from 'node:path'
+import { messageOf } from '../../kernel/errors.ts'
+import { realPath, repositoryOf } from '../../kernel/paths.ts'
+import { redact } from '../../kernel/secrets.ts'
+import { readProjectFile, readTextFile } from '../../kernel/text-file.ts'
+import { importsIn } from './imports.ts'
+import { candidatesIn, PERSONAL } from './places.ts'
+
+const MAX_HOPS = 5
+const MAX_FILES = 50
+
+export interface InstructionFile {
+  readonly path: string
+  readonly text: string
+}
+
+/** The instructions of one folder, each file followed by what it imports. */
+export interface Chapter {
+  readonly folder: string
+  readonly files: readonly InstructionFile[]
+  /** Empty if there are no files. */
+  readonly digest: string
+}
+
+export interface Reading {
+  readonly cwd: string
+  readonly home: string
+  readonly secrets: readonly string[]
+  readonly warn: (text: string) => void
+}
+
+async function filesOf(folder: string, taken: Set<string>, reading: Reading): Promise<InstructionFile[]> {
+  const { cwd, home, secrets, warn } = reading
+  const files: InstructionFile[] = []
+  // A repository that was cloned into the workspace reaches no further than itself.
+  const read = (path: string): Promise<string | undefined> =>
+    folder === PERSONAL ? readTextFile(path) : readProjectFile(path, repositoryOf(folder) ?? cwd)
+
+  /** Whether the file applies, here or under another name. */
+  async function take(path: string, hops: number): Promise<boolean> {
+    const real = realPath(path)
+    if (taken.has(real)) return true
+    try {
+      if (hops > MAX_HOPS) throw new Error(`${path} is more than ${MAX_HOPS} imports deep`)
+      if (files.length >= MAX_FILES) throw new Error(`those of ${folder} come to more than ${MAX_FILES} files`)
+      const text = redact((await read(path))?.trim() ?? '', secrets)
+      if (!text) return false
+      taken.add(real)
+      files.push({ path, text })
+      for (const imported of importsIn(text, dirname(real))) await take(imported, hops + 1)
+      return true
+    } catch (error) {
+      warn(`instructions are left out, because ${messageOf(error)}`)
+      return false
+    }
+  }
+
+  for (const candidates of candidatesIn(folder, home)) {
+    for (const path of candidates) if (existsSync(path) && (await take(path, 0))) break
+  }
+  return files
+}
+
+/** A file that several folders link to or import belongs to the first. */
+export async function readChapters(folders: Iterable<string>, reading: Reading): Promise<Chapter[]> {
+  const taken = new Set<string>()
+  const chapters: Chapter[] = []
+  for (const folder of new Set(folders)) {
+    const files = await filesOf(folder, taken, reading)
+    const digest = files.length > 0 ? createHash('sha256').update(JSON.stringify(files)).digest('hex') : ''
+    chapters.push({ folder, files, digest: digest.slice(0, 16) })
+  }
+  return chapters
+}

@@ -1,0 +1,49 @@
+import { relative } from 'node:path'
+import { fairShare, startOf } from '../../kernel/fit.ts'
+import { isWithin } from '../../kernel/paths.ts'
+import { type Message, userMessage } from '../../llm/message.ts'
+import { PERSONAL, PLUGIN } from './places.ts'
+import type { Chapter, InstructionFile } from './read.ts'
+
+export interface Page {
+  readonly cwd: string
+  readonly maxBytes: number
+  /** Whether the model has an earlier version of this folder's instructions. */
+  readonly isKnown: (folder: string) => boolean
+}
+
+const CUT = '\n[Cut here for size. Read the file for the rest.]'
+
+const shown = (path: string, cwd: string): string => (isWithin(path, cwd) && relative(cwd, path)) || path
+
+function headingOf({ folder, files }: Chapter, { cwd, isKnown }: Page): string {
+  const scope = folder === PERSONAL ? 'in every project' : `in ${shown(folder, cwd)}`
+  if (files.length === 0) return `The earlier instructions for work ${scope} no longer apply.`
+  const whose = folder === PERSONAL ? "the user's instructions" : "the project's instructions"
+  const rank = isKnown(folder) ? 'They replace the earlier ones.' : 'Those of a deeper folder, and prompts, come first.'
+  return `Follow ${whose} for work ${scope}. ${rank}`
+}
+
+/** A message for each chapter, within `maxBytes` together. Small files stay whole, and large ones share the rest. */
+export function render(chapters: readonly Chapter[], page: Page): { messages: Message[]; cut: string[] } {
+  const textOf = (chapter: Chapter, bodyOf: (file: InstructionFile) => string): string =>
+    [
+      headingOf(chapter, page),
+      ...chapter.files.map((file) => `<file path="${shown(file.path, page.cwd)}">\n${bodyOf(file)}\n</file>`),
+    ].join('\n\n')
+
+  const files = chapters.flatMap((chapter) => chapter.files)
+  const frames = Buffer.byteLength(chapters.map((chapter) => textOf(chapter, () => '')).join(''))
+  const sizeOf = ({ text }: InstructionFile): number => Buffer.byteLength(text)
+  const share = fairShare(files.map(sizeOf), page.maxBytes - frames)
+  const cut = files.filter((file) => sizeOf(file) > Math.max(share, CUT.length))
+  const fitted = (file: InstructionFile): string =>
+    cut.includes(file) ? startOf(file.text, Math.max(0, share - CUT.length)) + CUT : file.text
+  return {
+    messages: chapters.map((chapter) => {
+      const { folder, digest } = chapter
+      return userMessage(textOf(chapter, fitted), { kind: 'plugin', plugin: PLUGIN, meta: { folder, digest } })
+    }),
+    cut: cut.map(({ path }) => shown(path, page.cwd)),
+  }
+}

@@ -1,0 +1,38 @@
+import { ReinsError } from '../../kernel/errors.ts'
+import { startOf } from '../../kernel/fit.ts'
+import { suggestion } from '../../kernel/nearest.ts'
+import { MAX_OUTPUT_BYTES } from '../../tools/limits.ts'
+import { defineTool, type Tool } from '../../tools/tool.ts'
+import type { Catalog, Entry } from './catalog.ts'
+import { expand } from './expand.ts'
+import { TOOL } from './find.ts'
+import { listing } from './listing.ts'
+
+/** Its schema names no skill, so that it stays the same as they come and go. */
+export function skillTool({ skills, commands }: Catalog): Tool {
+  const skillNamed = (name = ''): Entry | undefined => skills.get(name.replace(/^\//, ''))
+  return defineTool({
+    name: TOOL,
+    description: 'Load the instructions of a skill. With no name, list all skills.',
+    parameters: { type: 'object', properties: { skill: { type: 'string' }, args: { type: 'string' } } },
+    isReadOnly: () => true,
+    isConcurrencySafe: () => true,
+    access({ skill: name }) {
+      const skill = skillNamed(name)
+      return skill ? [{ kind: 'read', path: skill.file }] : []
+    },
+    async execute({ skill: name, args = '' }, { agent }) {
+      if (!name) return listing([...skills.values()], MAX_OUTPUT_BYTES, true)
+      const skill = skillNamed(name)
+      if (!skill) {
+        const problem = commands.has(name)
+          ? `only the user can run ${name}.`
+          : `there is no skill named "${name}". ${suggestion(name, [...skills.keys()])}`
+        throw new ReinsError('UNKNOWN_SKILL', problem)
+      }
+      const text = await expand(skill, args, agent)
+      const start = startOf(text, MAX_OUTPUT_BYTES)
+      return start === text ? text : `${start}\n[Cut here for size. Read ${skill.file} for the rest.]`
+    },
+  })
+}
