@@ -9,7 +9,8 @@ export interface Document {
 async function parseHead(head: string): Promise<unknown> {
   const { parseLooseYaml } = await import('./loose-yaml.ts')
   try {
-    return parseLooseYaml(head)
+    // Text that was copied from a web page has no-break spaces.
+    return parseLooseYaml(head.replaceAll('\u00A0', ' '))
   } catch (error) {
     throw new Error(`its front matter is not YAML (${messageOf(error)})`, { cause: error })
   }

@@ -5,6 +5,7 @@ test.each([
   ['Text\n\n---\na: 1\n---\n', {}, 'Text\n\n---\na: 1\n---'],
   ['---\nnever: closed', {}, '---\nnever: closed'],
   ['---\n---\nText', {}, 'Text'],
+  ['---\na:\u00A0true\n---\n', { a: true }, ''],
   ['\n--- \na: 1\n---', { a: 1 }, ''],
   ['---\na: x --- y\n---\nOne\n---\nTwo', { a: 'x --- y' }, 'One\n---\nTwo'],
   ['---\na: >\n  one\n  two: 2\nb: [x] [y]\n---\n', { a: 'one two: 2\n', b: '[x] [y]' }, ''],
