@@ -5,10 +5,10 @@ import { pathOutside } from './paths.ts'
 /**
  * Shell that starts a watchdog, which outlives SIGTERM and is no child of the command. It holds the far end of
  * descriptor 3, which closes however reins ends, even by SIGKILL. It then kills the whole session, since `timeout` and
- * the like leave the process group.
+ * the like leave the process group. A line on that descriptor dismisses it.
  */
 export const WATCHDOG = `trap '' TERM
-( (read -r -u 3; command -p pkill -KILL -s 0; kill -KILL 0) </dev/null >/dev/null 2>&1 & )
+( (read -r -u 3 && exit; command -p pkill -KILL -s 0; kill -KILL 0) </dev/null >/dev/null 2>&1 & )
 exec 3<&-`
 
 export function signalGroup(leader: number, signal: NodeJS.Signals): void {
@@ -23,6 +23,8 @@ export interface Tethered {
   readonly child: ChildProcessByStdio<Writable, Readable, Readable>
   /** Kills it and all that it started. Call it once the process is no longer needed, even if it has exited. */
   readonly killAll: () => void
+  /** Instead of `killAll`: lets whatever it has left running go on, even after reins. */
+  readonly release: () => void
 }
 
 /** Starts a program that can't outlive reins. One that isn't found exits with 127, and says so on stderr. */
@@ -34,5 +36,7 @@ export function spawnTethered(argv: readonly string[], cwd: string, env: NodeJS.
     detached: true,
     stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
   })
-  return { child, killAll: () => void child.stdio[3]?.destroy() }
+  const tether = child.stdio[3] as Writable | undefined
+  const killAll = (): void => void tether?.destroy()
+  return { child, killAll, release: () => void tether?.on('error', killAll).end('\n', killAll) }
 }
