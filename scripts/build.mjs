@@ -11,8 +11,11 @@ process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 const cheapBuiltins = {
   name: 'cheap-builtins',
   setup(bundler) {
-    bundler.onResolve({ filter: /^[a-z_:/]+$/ }, ({ path }) =>
-      isBuiltin(path) ? { path: path.replace('node:', ''), namespace: 'builtin' } : undefined,
+    // A dynamic import is left alone, or it would lose its named exports.
+    bundler.onResolve({ filter: /^[a-z_:/]+$/ }, ({ path, kind }) =>
+      isBuiltin(path) && kind !== 'dynamic-import'
+        ? { path: path.replace('node:', ''), namespace: 'builtin' }
+        : undefined,
     )
     bundler.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
       contents: `module.exports = process.getBuiltinModule('node:${path}')`,
