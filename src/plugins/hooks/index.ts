@@ -1,3 +1,27 @@
 import type { Context } from '@deepseek-ai/cordis'
+import { afterCalls, beforeCalls, beforeQuestions } from './calls.ts'
+import { PLUGIN } from './pending.ts'
+import { Runner } from './runner.ts'
+import type { HookSettings } from './schema.ts'
+import { aroundCompactions, aroundSessions } from './sessions.ts'
+import { beforeSteps, beforeStops } from './turns.ts'
 
-export const hooks = { name: 'hooks', apply(_ctx: Context): void {} }
+/** Runs commands at points of an agent's life, by Claude Code's protocol. */
+export const hooks = {
+  name: PLUGIN,
+  inject: ['agents'],
+  apply(
+    ctx: Context,
+    { home, cwd, ...settings }: HookSettings & { readonly home: string; readonly cwd: string },
+  ): void {
+    const runner = new Runner(settings, home, cwd)
+    ctx.effect(() => () => runner.background.stop())
+    aroundSessions(ctx, runner)
+    aroundCompactions(ctx, runner)
+    beforeSteps(ctx, runner)
+    beforeCalls(ctx, runner)
+    beforeQuestions(ctx, runner)
+    afterCalls(ctx, runner)
+    beforeStops(ctx, runner)
+  },
+}

@@ -1,0 +1,135 @@
+import type { Context } from '@deepseek-ai/cordis'
+import { isDeepStrictEqual } from 'node:util'
+import { oneLine } from '../../kernel/text.ts'
+import { textOf } from '../../llm/message.ts'
+import { MAX_OUTPUT_BYTES } from '../../tools/limits.ts'
+import type { PreExecuteDecision, ToolExecution } from '../../tools/tool.ts'
+import { type Answer, capped, joined } from './answer.ts'
+import { runAlone } from './barrier.ts'
+import { foreignInput, foreignResponse, namesOf, ourArguments, textOfResponse } from './dialect.ts'
+import { haltOf, keepContext, keepHalt, tell } from './pending.ts'
+import type { Runner } from './runner.ts'
+import type { HookEvent } from './schema.ts'
+
+declare module '../../session/events.ts' {
+  interface SessionEvents {
+    /** A hook gave a call these arguments, in JSON, in place of those in its `tool/call`. */
+    'hook/rewrote': { readonly callId: string; readonly arguments: string }
+  }
+}
+
+async function askAbout(
+  runner: Runner,
+  event: HookEvent,
+  exec: ToolExecution,
+  more = (): object => ({}),
+): Promise<Answer[]> {
+  const { agent, callId, signal } = exec
+  const names = namesOf(exec)
+  const input = (): Record<string, unknown> => ({
+    tool_name: names[0],
+    tool_input: foreignInput(exec),
+    tool_use_id: callId,
+    ...more(),
+  })
+  const answers = await runner.ask(event, { agent, names, exec, input }, signal)
+  keepHalt(agent, answers)
+  keepContext(agent, `${event} (${exec.name})`, joined(answers, 'context'))
+  return answers
+}
+
+function decisionOf(exec: ToolExecution, answers: readonly Answer[]): PreExecuteDecision | undefined {
+  const [halt, block, ask] = [haltOf(exec.agent), joined(answers, 'block'), joined(answers, 'ask')]
+  if (block) return { kind: 'deny', reason: `a PreToolUse hook blocked this call: ${block}` }
+  if (halt) return { kind: 'deny', reason: halt }
+  if (ask) return { kind: 'ask', reason: ask }
+  return answers.some(({ isAllowed }) => isAllowed) ? { kind: 'allow', isApproved: true } : undefined
+}
+
+/** PreToolUse. It runs before permissions look at the call, so that they judge what will really run. */
+export function beforeCalls(ctx: Context, runner: Runner): void {
+  const decisions = new WeakMap<ToolExecution, PreExecuteDecision | undefined>()
+  const wereReadOnly = new WeakSet<ToolExecution>()
+
+  ctx.on('tools/rewrite', async (exec, next) => {
+    const answers = haltOf(exec.agent) ? [] : await askAbout(runner, 'PreToolUse', exec)
+    const decision = decisionOf(exec, answers)
+    decisions.set(exec, decision)
+    const input = answers.findLast(({ updatedInput }) => updatedInput)?.updatedInput
+    const args = input && ourArguments(exec, input)
+    if (!args || decision?.kind === 'deny' || isDeepStrictEqual(args, exec.arguments)) return next()
+    if (exec.isReadOnly) wereReadOnly.add(exec)
+    const json = JSON.stringify(args)
+    exec.agent.session.append('hook/rewrote', { callId: exec.callId, arguments: json })
+    tell(exec.agent, `a hook changed the arguments of ${exec.name} to ${oneLine(json, 200)}`)
+    return args
+  })
+
+  ctx.on('tools/pre-execute', async (exec, next) => {
+    const decision = decisions.get(exec)
+    if (decision?.kind === 'deny') return decision
+    const others = await next()
+    return decision && others.kind === 'allow' ? decision : others
+  })
+
+  runAlone(ctx, (exec) => wereReadOnly.has(exec) && !exec.isReadOnly)
+}
+
+/** PermissionRequest and Notification: the person is about to be asked. */
+export function beforeQuestions(ctx: Context, runner: Runner): void {
+  const notify = ({ agent }: ToolExecution, message: string): void => {
+    const type = 'permission_prompt'
+    runner.announce('Notification', {
+      agent,
+      names: [type],
+      input: () => ({ notification_type: type, title: 'reins', message }),
+    })
+  }
+  ctx.on(
+    'agent/approval',
+    async (exec, { reason }, next) => {
+      const answers = await askAbout(runner, 'PermissionRequest', exec)
+      const refusal = joined(answers, 'block') ?? haltOf(exec.agent)
+      if (refusal) return { kind: 'no', reason: `their PermissionRequest hook refused it: ${refusal}` }
+      // It approved another call than the one that permissions have judged.
+      if (answers.some(({ updatedInput }) => updatedInput))
+        tell(exec.agent, "a PermissionRequest hook's answer is ignored, since only PreToolUse can give updatedInput")
+      else if (answers.some(({ isAllowed }) => isAllowed)) return { kind: 'once' }
+      notify(exec, `reins needs your permission: ${reason}`)
+      return next()
+    },
+    { prepend: true },
+  )
+  ctx.on(
+    'agent/question',
+    (exec, { question }, next) => {
+      notify(exec, `reins has a question: ${question}`)
+      return next()
+    },
+    { prepend: true },
+  )
+}
+
+/** PostToolUse and PostToolUseFailure, for calls that really ran. */
+export function afterCalls(ctx: Context, runner: Runner): void {
+  const ran = new WeakSet<ToolExecution>()
+  ctx.on('tools/execute', (exec, next) => {
+    if (exec.arguments !== undefined) ran.add(exec)
+    return next()
+  })
+
+  ctx.on('tools/post-execute', async (exec, result, next) => {
+    if (!ran.has(exec) || exec.signal.aborted) return next()
+    const event = result.isError ? 'PostToolUseFailure' : 'PostToolUse'
+    const answers = await askAbout(runner, event, exec, () =>
+      result.isError
+        ? { error: textOf(result.content), is_interrupt: false }
+        : { tool_response: foreignResponse(exec, result) },
+    )
+    keepContext(exec.agent, `${event} (${exec.name})`, joined(answers, 'block'))
+    const output = answers.findLast(({ updatedOutput }) => updatedOutput !== undefined)?.updatedOutput
+    const decision = await next()
+    if (output === undefined || decision.kind === 'block') return decision
+    return { ...decision, content: capped(textOfResponse(output), MAX_OUTPUT_BYTES) || '[No output.]' }
+  })
+}

@@ -1,0 +1,124 @@
+// Our calls and results, in the shapes that hooks written for Claude Code expect.
+import { absolutePath } from '../../kernel/paths.ts'
+import { isRecord } from '../../kernel/values.ts'
+import { textOf } from '../../llm/message.ts'
+import { foreignNamesOf } from '../../tools/foreign-names.ts'
+import type { ToolExecution, ToolResult } from '../../tools/tool.ts'
+
+type Fields = Record<string, unknown>
+type Convert = (value: unknown) => unknown
+
+interface Rename {
+  readonly tool: string
+  readonly ours: string
+  readonly theirs: string
+  readonly toTheirs?: Convert
+  readonly toOurs?: Convert
+}
+
+const KINDS = new Map<unknown, string>([
+  ['general', 'general-purpose'],
+  ['explore', 'Explore'],
+])
+
+export const foreignKind = (kind: unknown): string => KINDS.get(kind) ?? String(kind)
+
+const eachItem =
+  (convert: (item: Fields) => Fields): Convert =>
+  (list) =>
+    Array.isArray(list) ? list.filter(isRecord).map(convert) : list
+
+const RENAMES: readonly Rename[] = [
+  { tool: 'bash', ours: 'unsandboxed', theirs: 'dangerouslyDisableSandbox' },
+  { tool: 'grep', ours: 'ignore_case', theirs: '-i' },
+  { tool: 'grep', ours: 'context', theirs: '-C' },
+  {
+    tool: 'grep',
+    ours: 'files_only',
+    theirs: 'output_mode',
+    toTheirs: (isFilesOnly) => (isFilesOnly ? 'files_with_matches' : 'content'),
+    toOurs: (mode) => mode === 'files_with_matches',
+  },
+  {
+    tool: 'todo',
+    ours: 'items',
+    theirs: 'todos',
+    toTheirs: eachItem(({ text, status }) => ({ content: text, status, activeForm: text })),
+    toOurs: eachItem(({ content, status }) => ({ text: content, status })),
+  },
+  { tool: 'skill', ours: 'name', theirs: 'skill' },
+  { tool: 'agent', ours: 'background', theirs: 'run_in_background' },
+  {
+    tool: 'agent',
+    ours: 'kind',
+    theirs: 'subagent_type',
+    toTheirs: foreignKind,
+    toOurs: (type) => [...KINDS].find(([, theirs]) => theirs === type)?.[0] ?? type,
+  },
+]
+
+const PATH_FIELDS = new Map([
+  ['read', 'file_path'],
+  ['write', 'file_path'],
+  ['edit', 'file_path'],
+  ['grep', 'path'],
+  ['glob', 'path'],
+])
+
+const same: Convert = (value) => value
+const renamesOf = (name: string): Rename[] => RENAMES.filter(({ tool }) => tool === name)
+
+/** Claude Code's main name comes first. */
+export const namesOf = ({ name }: ToolExecution): string[] => [...foreignNamesOf(name), name]
+
+export function foreignInput({ name, arguments: args, agent }: ToolExecution): Fields {
+  const input = isRecord(args) ? { ...args } : {}
+  for (const { ours, theirs, toTheirs = same } of renamesOf(name)) {
+    // Also where ours is absent: a hook must not judge by an argument that the tool ignores.
+    input[theirs] = input[ours] === undefined ? undefined : toTheirs(input[ours])
+    delete input[ours]
+  }
+  const field = PATH_FIELDS.get(name)
+  if (field && typeof input[field] === 'string') input[field] = absolutePath(input[field], agent.session.cwd)
+  return input
+}
+
+export function ourArguments({ name }: ToolExecution, input: Fields): Fields {
+  const args = { ...input }
+  for (const { ours, theirs, toOurs = same } of renamesOf(name)) {
+    if (args[theirs] !== undefined) args[ours] = toOurs(args[theirs])
+    delete args[theirs]
+  }
+  return args
+}
+
+export function foreignResponse(exec: ToolExecution, { content }: ToolResult): unknown {
+  const text = textOf(content)
+  const { file_path: filePath, url } = foreignInput(exec)
+  const blocks = [{ type: 'text', text }]
+  switch (exec.name) {
+    case 'bash':
+      return { stdout: text, stderr: '', interrupted: false, isImage: false }
+    case 'write':
+    case 'edit':
+      return { filePath, success: true }
+    case 'read':
+      return { type: 'text', file: { filePath, content: text.replaceAll(/^\d+\t/gm, '') } }
+    case 'web_fetch':
+      return { url, result: text }
+    case 'agent':
+      return { content: blocks }
+    default:
+      return exec.name.startsWith('mcp__') ? blocks : { content: text }
+  }
+}
+
+/** The text of a response in any of the shapes above. */
+export function textOfResponse(response: unknown): string {
+  if (typeof response === 'string') return response
+  if (Array.isArray(response)) return response.map(textOfResponse).join('\n')
+  const { stdout, stderr, file, result, content, text } = isRecord(response) ? response : {}
+  if (typeof stdout === 'string') return textOfResponse([stdout, stderr].filter(Boolean))
+  const inner = file ?? result ?? content ?? text
+  return inner === undefined ? JSON.stringify(response) : textOfResponse(inner)
+}

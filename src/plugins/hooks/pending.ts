@@ -1,0 +1,44 @@
+// What hooks have said that waits for an agent's next step. It is kept by module, so that it outlasts a reload.
+import type { Agent } from '../../agent/agent.ts'
+import { type Message, userMessage } from '../../llm/message.ts'
+import { type Answer, joined } from './answer.ts'
+
+export const PLUGIN = 'hooks'
+
+interface Pending {
+  /** Set until the hooks for its start have run. */
+  start?: 'startup' | 'resume'
+  halt?: { readonly turn: number; readonly reason: string }
+  readonly contexts: Message[]
+}
+
+const pendings = new WeakMap<Agent, Pending>()
+
+export function pendingOf(agent: Agent): Pending {
+  const pending = pendings.get(agent) ?? { contexts: [] }
+  pendings.set(agent, pending)
+  return pending
+}
+
+export function hookMessage(occasion: string, text: string): Message {
+  return userMessage(`From the user's ${occasion} hook:\n${text}`, { kind: 'plugin', plugin: PLUGIN })
+}
+
+export function keepContext(agent: Agent, occasion: string, text: string | undefined): void {
+  if (text) pendingOf(agent).contexts.push(hookMessage(occasion, text))
+}
+
+export function keepHalt(agent: Agent, answers: readonly Answer[]): void {
+  const reason = joined(answers, 'halt')
+  if (reason) pendingOf(agent).halt = { turn: agent.session.lastTurn, reason: `a hook ended the turn: ${reason}` }
+}
+
+/** Why the present turn must end, if a hook has said so. */
+export function haltOf(agent: Agent): string | undefined {
+  const { halt } = pendingOf(agent)
+  return halt?.turn === agent.session.lastTurn ? halt.reason : undefined
+}
+
+export function tell({ session }: Agent, text: string): void {
+  session.append('plugin/notice', { plugin: PLUGIN, text })
+}

@@ -1,0 +1,89 @@
+import type { Context } from '@deepseek-ai/cordis'
+import type { Agent } from '../../agent/agent.ts'
+import { stopTurn } from '../../agent/decisions.ts'
+import { parentOf } from '../../agent/family.ts'
+import { type Message, textOf } from '../../llm/message.ts'
+import { joined } from './answer.ts'
+import { haltOf, hookMessage, keepContext, keepHalt, pendingOf, PLUGIN, tell } from './pending.ts'
+import { kindNamesOf, transcriptOf } from './place.ts'
+import type { Runner } from './runner.ts'
+import { runStartHooks } from './sessions.ts'
+
+const MAX_CONTINUATIONS = 8
+
+/** Returns the reason for each prompt that is blocked, by its id. */
+async function screenPrompts(
+  runner: Runner,
+  agent: Agent,
+  prompts: readonly Message[],
+  signal: AbortSignal,
+): Promise<Map<string, string>> {
+  const blocked = new Map<string, string>()
+  for (const { id, content } of prompts) {
+    const answers = await runner.ask('UserPromptSubmit', { agent, input: () => ({ prompt: textOf(content) }) }, signal)
+    const reason = joined(answers, 'halt') ?? joined(answers, 'block')
+    keepHalt(agent, answers)
+    if (reason) blocked.set(id, `a UserPromptSubmit hook blocked the prompt: ${reason}`)
+    else keepContext(agent, 'UserPromptSubmit', joined(answers, 'context'))
+  }
+  return blocked
+}
+
+/** Runs the hooks for a start and for prompts, and lets in what hooks have had to say since the last step. */
+export function beforeSteps(ctx: Context, runner: Runner): void {
+  ctx.on('agent/pre-step', async ({ agent, messages, step, signal }, next) => {
+    await runStartHooks(runner, agent, signal)
+    // A subagent's prompts are not the person's.
+    const prompts = parentOf(agent) || haltOf(agent) ? [] : messages.filter(({ source }) => source.kind === 'user')
+    const blocked = await screenPrompts(runner, agent, prompts, signal)
+    const isKept = ({ id }: Message): boolean => !blocked.has(id)
+
+    const reasons = [...blocked.values()].join('\n')
+    const stopReason = haltOf(agent) ?? (step === 1 && !prompts.some(isKept) ? reasons : '')
+    if (stopReason) {
+      // Without its prompt, no message of a first step belongs in next-turn.
+      const position = messages.slice(-1).every(isKept) ? step : step + 1
+      return stopTurn(
+        { agent, messages: messages.filter(isKept), step: position },
+        PLUGIN,
+        stopReason.replace(/\.$/, ''),
+      )
+    }
+    if (reasons) tell(agent, reasons)
+
+    const decision = await next()
+    if (decision.kind === 'reject') return decision
+    return { kind: 'enter', messages: [...pendingOf(agent).contexts.splice(0), ...decision.messages.filter(isKept)] }
+  })
+}
+
+/** Stop and SubagentStop. */
+export function beforeStops(ctx: Context, runner: Runner): void {
+  const continuations = new WeakMap<Agent, { readonly turn: number; readonly count: number }>()
+
+  ctx.on('agent/turn-stopping', async ({ agent, turn, signal }) => {
+    if (agent.inbox.nextStep.length > 0 || haltOf(agent)) return
+    const last = continuations.get(agent)
+    const count = last?.turn === turn ? last.count : 0
+    const isChild = parentOf(agent) !== undefined
+    const event = isChild ? 'SubagentStop' : 'Stop'
+    const input = (): Record<string, unknown> => ({
+      stop_hook_active: count > 0,
+      last_assistant_message: textOf(
+        agent.session.deriveMessages().findLast(({ role }) => role === 'assistant')?.content ?? [],
+      ),
+      ...(isChild && { agent_transcript_path: transcriptOf(agent, runner.home) }),
+    })
+    const answers = await runner.ask(event, { agent, names: isChild ? kindNamesOf(agent) : undefined, input }, signal)
+
+    const halt = joined(answers, 'halt')
+    if (halt) return tell(agent, `a hook ended the turn: ${halt}`)
+    const reason = [joined(answers, 'block'), joined(answers, 'context')].filter(Boolean).join('\n')
+    if (!reason) return
+    if (count >= MAX_CONTINUATIONS)
+      return tell(agent, `the turn ends, though a ${event} hook still objects after ${count} more tries: ${reason}`)
+    continuations.set(agent, { turn, count: count + 1 })
+    tell(agent, `a ${event} hook keeps the turn going: ${reason}`)
+    agent.steer(hookMessage(event, reason))
+  })
+}
