@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises'
 import { ReinsError } from '../../kernel/errors.ts'
 import { count } from '../../kernel/text.ts'
 import { MAX_OUTPUT_BYTES } from '../../tools/limits.ts'
@@ -5,7 +6,7 @@ import { accessToFile, resolvePath } from '../../tools/paths.ts'
 import { defineTool } from '../../tools/tool.ts'
 import { statExistingFile } from './access.ts'
 import { codecNamed, detectCodec, UTF8 } from '../../kernel/encoding.ts'
-import { imageTypeOf, showImage } from './image.ts'
+import { imageTypeOf, showImage } from '../../tools/image.ts'
 import { lastSighting, readSample, sight, stampOf } from './known.ts'
 import { MAX_LINE_LENGTH, scanLines, textOfFile } from './lines.ts'
 
@@ -38,7 +39,12 @@ export const read = defineTool({
     const stats = statExistingFile(path)
     const { sample, isWhole } = readSample(path, stats)
     const imageType = imageTypeOf(sample)
-    if (imageType && !encoding) return showImage(path, stats.size, imageType, exec)
+    if (imageType && !encoding)
+      return showImage(
+        { name: path, size: stats.size, mediaType: imageType, load: () => readFile(path) },
+        'files',
+        exec,
+      )
     const detected = encoding ? undefined : await detectCodec(sample, isWhole)
     // A correction holds for the next page too.
     const named = encoding || (detected === UTF8 ? undefined : lastSighting(exec, path)?.encoding)

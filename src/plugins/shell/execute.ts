@@ -6,7 +6,7 @@ import type { ToolExecution } from '../../tools/tool.ts'
 import { runCommand } from './command.ts'
 import { Jobs, type Launch } from './jobs.ts'
 import { liveOutput } from './live.ts'
-import { CappedOutput } from './output.ts'
+import { CappedOutput } from '../../tools/output.ts'
 import { describeEnding, isSuccess, withAdvice } from './report.ts'
 
 export { Jobs }

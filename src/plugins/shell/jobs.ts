@@ -5,9 +5,9 @@ import { messageOf, ReinsError } from '../../kernel/errors.ts'
 import { count, oneLine } from '../../kernel/text.ts'
 import { userMessage } from '../../llm/message.ts'
 import { type Command, type Ending, runCommand } from './command.ts'
-import { CappedOutput } from './output.ts'
+import { CappedOutput } from '../../tools/output.ts'
 import { describeEnding, withAdvice } from './report.ts'
-import type { SpillPlace } from './spill.ts'
+import type { SpillPlace } from '../../tools/spill.ts'
 
 export interface Launch {
   readonly command: Omit<Command, 'signal' | 'onOutput'>

@@ -1,4 +1,4 @@
-import { MAX_OUTPUT_BYTES } from '../../tools/limits.ts'
+import { MAX_OUTPUT_BYTES } from './limits.ts'
 import { Spill, type SpillPlace } from './spill.ts'
 import { Tail } from './tail.ts'
 

@@ -1,7 +1,6 @@
-import { readFile } from 'node:fs/promises'
-import { ReinsError } from '../../kernel/errors.ts'
-import { userMessage } from '../../llm/message.ts'
-import type { ToolExecution } from '../../tools/tool.ts'
+import { ReinsError } from '../kernel/errors.ts'
+import { userMessage } from '../llm/message.ts'
+import type { ToolExecution } from './tool.ts'
 
 /** The strictest provider takes 5 MB of base64, and 8,000 pixels a side. */
 const MAX_BYTES = 3_750_000
@@ -22,18 +21,24 @@ export function imageTypeOf(sample: Buffer): string | undefined {
   return SIGNATURES.find(([, signature]) => signature.test(start))?.[0]
 }
 
+export interface Image {
+  readonly name: string
+  readonly size: number
+  readonly mediaType: string
+  readonly load: () => Promise<Buffer>
+}
+
 /** An image that a server refuses would fail every later request too, so it is checked before it enters. */
 export async function showImage(
-  path: string,
-  size: number,
-  mediaType: string,
+  { name, size, mediaType, load }: Image,
+  plugin: string,
   { agent }: ToolExecution,
 ): Promise<string> {
   const refuse = (why: string): Error =>
-    new ReinsError('IMAGE_NOT_SHOWN', `${path} is an image (${mediaType}, ${size} bytes), and ${why}.`)
+    new ReinsError('IMAGE_NOT_SHOWN', `${name} is an image (${mediaType}, ${size} bytes), and ${why}.`)
   if (!agent.session.requestContext?.images) throw refuse('this model takes no images')
   if (size > MAX_BYTES) throw refuse(`over the limit of ${MAX_BYTES} bytes. Make a smaller copy`)
-  const [bytes, { imageSize }] = await Promise.all([readFile(path), import('image-size')])
+  const [bytes, { imageSize }] = await Promise.all([load(), import('image-size')])
   const { width, height } = await Promise.resolve(bytes)
     .then(imageSize)
     .catch(() => ({ width: 0, height: 0 }))
@@ -42,6 +47,6 @@ export async function showImage(
     throw refuse(`over the limit of ${MAX_SIDE} pixels a side. Make a smaller copy`)
   // Chat completions take images from the user only, so it follows the step's results as a message of its own.
   const image = { type: 'image', mediaType, data: bytes.toString('base64') } as const
-  agent.inject(userMessage([{ type: 'text', text: `The image ${path}:` }, image], { kind: 'plugin', plugin: 'files' }))
+  agent.inject(userMessage([{ type: 'text', text: `The image ${name}:` }, image], { kind: 'plugin', plugin }))
   return `An image of ${width} by ${height} pixels. It follows these results.`
 }
