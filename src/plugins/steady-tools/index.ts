@@ -15,6 +15,13 @@ declare module '../../session/events.ts' {
   }
 }
 
+declare module '@deepseek-ai/cordis' {
+  interface Events {
+    /** @internal Tools are about to be registered for this agent alone, so stand-ins must give up their names. */
+    'tools/returning'(agent: Agent): void
+  }
+}
+
 function standInFor(schema: ToolSchema): Tool {
   return {
     ...schema,
@@ -63,6 +70,9 @@ export const steadyTools = {
   apply(ctx: Context): void {
     const watches = new Map<Agent, Watch>()
     ctx.on('agent/disposed', ({ agent }) => void watches.delete(agent))
+    ctx.on('tools/returning', (agent) => {
+      for (const undo of watches.get(agent)?.standIns.splice(0) ?? []) undo()
+    })
     ctx.effect(() => () => watches.forEach(({ standIns }) => standIns.forEach((undo) => undo())))
     ctx.on(
       'agent/pre-step',
