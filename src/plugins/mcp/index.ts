@@ -1,3 +1,87 @@
 import type { Context } from '@deepseek-ai/cordis'
+import type { Agent } from '../../agent/agent.ts'
+import { carrying } from '../../agent/decisions.ts'
+import { parentOf } from '../../agent/family.ts'
+import { ReinsError } from '../../kernel/errors.ts'
+import { stated } from '../../kernel/values.ts'
+import { mcpCommand, tidy } from './command.ts'
+import { type Group, groups, groupsOf, offerTo, serversOf } from './groups.ts'
+import { PLUGIN, prefixOf } from './names.ts'
+import { newsFor } from './note.ts'
+import { type Limits, MAX_SERVERS, type McpConfig } from './schema.ts'
+import { Server } from './server.ts'
+import { Variables } from './variables.ts'
 
-export const mcp = { name: 'mcp', apply(_ctx: Context): void {} }
+const NOTICE_WIDTH = 300
+const DEFAULTS: Limits = {
+  startWaitSeconds: 3,
+  connectTimeoutSeconds: 30,
+  callTimeoutSeconds: 300,
+  maxListedBytes: 12_000,
+}
+
+function serversIn({ llm }: Context, { servers = {}, home, cwd, ...limits }: McpConfig): Server[] {
+  const names = Object.keys(servers)
+  if (names.length > MAX_SERVERS) throw new ReinsError('BAD_CONFIG', `there can be only ${MAX_SERVERS} MCP servers`)
+  const variables = new Variables(() => llm.secrets())
+  const surroundings = { home, cwd, variables, limits: { ...DEFAULTS, ...stated(limits) } }
+  return Object.entries(servers).map(
+    ([name, settings]) => new Server(name, prefixOf(name, names), settings, surroundings),
+  )
+}
+
+/** Brings the agent's tools up to date, and tells the person of servers that have gone down. */
+async function equip(agent: Agent, signal: AbortSignal): Promise<void> {
+  await Promise.all(serversOf(agent).map((server) => server.catchUp(signal)))
+  signal.throwIfAborted()
+  const offer = offerTo(agent)
+  offer.update(serversOf(agent))
+  for (const server of parentOf(agent) ? [] : offer.newlyDown()) {
+    const text = `The MCP server ${server.name} is down: ${tidy(server.lastError ?? '', NOTICE_WIDTH)}`
+    agent.session.append('plugin/notice', { plugin: PLUGIN, text })
+  }
+}
+
+/** The tools of MCP servers: for every agent or, loaded through `agent.ctx`, for that one and its subagents. */
+export const mcp = {
+  name: PLUGIN,
+  inject: ['agents', 'commands', 'llm', 'tools'],
+  apply(ctx: Context, config: McpConfig): void {
+    const { agents } = ctx
+    const group: Group = { ctx, servers: serversIn(ctx, config) }
+    ctx.commands.register(mcpCommand(serversOf))
+    if (group.servers.length === 0) return
+    ctx.effect(() => {
+      groups.add(group)
+      for (const server of group.servers) void server.connect()
+      return async () => {
+        for (const agent of agents.list()) if (groupsOf(agent).includes(group)) offerTo(agent).withdraw()
+        groups.delete(group)
+        await Promise.all(group.servers.map((server) => server.close()))
+      }
+    })
+
+    const isInCharge = (agent: Agent): boolean => groupsOf(agent).at(-1) === group
+    // Global, since a scope's listeners don't hear its subagents.
+    const everywhere = { global: true }
+    ctx.on(
+      'agent/pre-step',
+      async ({ agent, step, signal }, next) => {
+        if (!isInCharge(agent)) return next()
+        await equip(agent, signal)
+        const decision = await next()
+        // News alone is no reason to start a turn.
+        if (decision.kind === 'reject' || (step === 1 && decision.messages.length === 0)) return decision
+        const news = newsFor(agent, offerTo(agent).note)
+        return news ? { kind: 'enter', messages: [...decision.messages, news] } : decision
+      },
+      everywhere,
+    )
+    ctx.on(
+      'agent/pre-compact',
+      async ({ agent }, next) =>
+        carrying(await next(), isInCharge(agent) ? agent.session.latestMessageFrom(PLUGIN) : undefined),
+      everywhere,
+    )
+  },
+}

@@ -1,0 +1,54 @@
+import type { Progress } from '@modelcontextprotocol/client'
+import { ReinsError } from '../../kernel/errors.ts'
+import { oneLine } from '../../kernel/text.ts'
+import type { ToolExecution } from '../../tools/tool.ts'
+import type { Outcome } from './link.ts'
+import { presentResult } from './result.ts'
+import type { Server } from './server.ts'
+import { waitFor } from './wait.ts'
+
+type Arguments = Record<string, unknown>
+
+const MAX_PROGRESS_WIDTH = 300
+
+async function attempt(server: Server, args: Arguments, exec: ToolExecution): Promise<Outcome> {
+  const { name, signal } = exec
+  const { limits, variables } = server.surroundings
+  await waitFor(server.connect(), Infinity, signal)
+  signal.throwIfAborted()
+  const { link, listing, lastError = 'it was closed' } = server
+  if (!link) throw new ReinsError('MCP_DOWN', `the server ${server.name} is down, so this did not run: ${lastError}`)
+  const tool = listing?.tools.get(name)
+  if (!tool) throw new ReinsError('TOOL_WITHDRAWN', `the server ${server.name} no longer has the tool ${name}.`)
+  // Permission may have been given on what the server said last time.
+  if (exec.isReadOnly && !tool.isReadOnly)
+    throw new ReinsError('TOOL_CHANGED', `${name} is no longer read-only, so this did not run. You may call it again.`)
+
+  const onprogress = ({ progress, total, message = '' }: Progress): void => {
+    const line = `${progress}${total === undefined ? '' : `/${total}`} ${variables.redact(message)}`
+    exec.showOutput(`${oneLine(line, MAX_PROGRESS_WIDTH)}\n`)
+  }
+  const timeout = limits.callTimeoutSeconds * 1000
+  const outcome = await link.call(tool, args, { signal, timeout, resetTimeoutOnProgress: true, onprogress })
+  if ('result' in outcome) return outcome
+  signal.throwIfAborted()
+  if (outcome.fate === 'undelivered') server.drop(link, outcome.why)
+  return outcome
+}
+
+/** A call goes out a second time only if the first is known not to have reached a tool. */
+export async function callTool(server: Server, args: Arguments, exec: ToolExecution): Promise<string> {
+  const { limits, variables } = server.surroundings
+  let outcome = await attempt(server, args, exec)
+  if ('fate' in outcome && outcome.fate === 'undelivered') outcome = await attempt(server, args, exec)
+  if ('result' in outcome) return presentResult(outcome.result, server, exec)
+
+  const { fate, why } = outcome
+  if (fate === 'refused' || fate === 'undelivered')
+    throw new ReinsError('MCP_REFUSED', `the server ${server.name} refused the call: ${variables.redact(why)}`)
+  const cause = server.noteError(fate === 'timed-out' ? `no answer or progress in ${limits.callTimeoutSeconds} s` : why)
+  throw new ReinsError(
+    'TOOL_OUTCOME_UNKNOWN',
+    `this call may or may not have taken effect, so check before you repeat it. The server ${server.name} failed: ${cause}`,
+  )
+}

@@ -1,0 +1,36 @@
+// The plugin can be loaded for all agents and again for one. An agent gets a single offer, made from all that apply.
+import type { Context } from '@deepseek-ai/cordis'
+import type { Agent } from '../../agent/agent.ts'
+import { parentOf } from '../../agent/family.ts'
+import { scopeOf } from '../../kernel/scope.ts'
+import { Offer } from './offer.ts'
+import type { Server } from './server.ts'
+
+/** The servers of one loading of the plugin. */
+export interface Group {
+  readonly ctx: Context
+  readonly servers: readonly Server[]
+}
+
+export const groups = new Set<Group>()
+const offers = new WeakMap<Agent, Offer>()
+
+/** The global ones, then those of the agent's ancestors, then its own. */
+export function groupsOf(agent: Agent): Group[] {
+  const inScope = (scope: unknown): Group[] =>
+    [...groups].filter(({ ctx }) => scopeOf(ctx) === scope && ctx.root === agent.ctx.root)
+  const parent = parentOf(agent)
+  return [...(parent ? groupsOf(parent) : inScope(undefined)), ...inScope(scopeOf(agent.ctx))]
+}
+
+/** A nearer server hides another of its name. */
+export function serversOf(agent: Agent): Server[] {
+  const all = groupsOf(agent).flatMap(({ servers }) => servers)
+  return [...new Map(all.map((server) => [server.prefix, server])).values()]
+}
+
+export function offerTo(agent: Agent): Offer {
+  const offer = offers.get(agent) ?? new Offer(agent)
+  offers.set(agent, offer)
+  return offer
+}

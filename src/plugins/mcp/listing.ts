@@ -1,0 +1,67 @@
+import { isRecord } from '../../kernel/values.ts'
+import type { ToolSchema } from '../../llm/request.ts'
+import { aliasOf } from './names.ts'
+import { portableSchema } from './portable-schema.ts'
+
+const MAX_DESCRIPTION_LENGTH = 2048
+const MAX_INSTRUCTIONS_LENGTH = 2048
+
+/** What a server says of itself. Nothing in `tools` has been checked. */
+export interface Advert {
+  readonly tools: readonly unknown[]
+  readonly instructions: string
+  readonly hasResources: boolean
+}
+
+export interface RemoteTool {
+  readonly schema: ToolSchema
+  readonly isReadOnly: boolean
+  /** As the server has it. The tool that reads resources is our own, and has none. */
+  readonly original?: { readonly name: string; readonly inputSchema: object }
+}
+
+export interface Listing {
+  /** By alias. */
+  readonly tools: ReadonlyMap<string, RemoteTool>
+  readonly instructions: string
+  readonly leftOut: readonly string[]
+}
+
+export const clip = (text: string, length: number): string =>
+  text.length <= length ? text : `${text.slice(0, length).toWellFormed()} [cut at ${length} characters]`
+
+function resourceReader(prefix: string): RemoteTool {
+  const description = "Read one of this server's resources. With no uri, list them."
+  const parameters = { type: 'object', properties: { uri: { type: 'string' } } }
+  return { schema: { name: aliasOf(prefix, 'read_resource'), description, parameters }, isReadOnly: true }
+}
+
+/** The tool, or why it is left out. */
+function toolOf(given: unknown, prefix: string): RemoteTool | string {
+  if (!isRecord(given) || typeof given.name !== 'string' || given.name === '') return 'a tool with no name'
+  const { name, title, description, inputSchema, annotations, execution } = given
+  if (isRecord(execution) && execution.taskSupport === 'required') return `${name} (it runs only as a task)`
+  const summary = [description, title].find((text): text is string => typeof text === 'string' && text !== '')
+  return {
+    schema: {
+      name: aliasOf(prefix, name),
+      description: clip(summary ?? name, MAX_DESCRIPTION_LENGTH),
+      parameters: portableSchema(inputSchema),
+    },
+    isReadOnly: isRecord(annotations) && annotations.readOnlyHint === true,
+    original: { name, inputSchema: isRecord(inputSchema) ? inputSchema : {} },
+  }
+}
+
+export function listingOf(advert: Advert, prefix: string): Listing {
+  const tools = new Map<string, RemoteTool>()
+  const leftOut: string[] = []
+  for (const tool of advert.tools.map((given) => toolOf(given, prefix))) {
+    if (typeof tool === 'string') leftOut.push(tool)
+    else if (tools.has(tool.schema.name)) leftOut.push(`a second ${tool.schema.name}`)
+    else tools.set(tool.schema.name, tool)
+  }
+  const reader = resourceReader(prefix)
+  if (advert.hasResources && !tools.has(reader.schema.name)) tools.set(reader.schema.name, reader)
+  return { tools, instructions: clip(advert.instructions.trim(), MAX_INSTRUCTIONS_LENGTH), leftOut }
+}
