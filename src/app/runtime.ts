@@ -58,6 +58,8 @@ export class Runtime {
   /** Agents end first, so that every plugin is still there to hear of it. */
   async stop(): Promise<void> {
     await this.ctx.get('agents')?.disposeAll()
+    // Row by row, while the logger can still report what they say.
+    for (const { fiber } of [...this.loaded.values()].toReversed()) await fiber.dispose()
     await this.ctx.fiber.dispose()
   }
 

@@ -78,10 +78,23 @@ export async function probeSandbox(cwd: string): Promise<Sandbox | string> {
     .find((path) => path !== name && existsSync(path))
   if (!program) return name === 'bwrap' ? 'bubblewrap is not installed' : `${name} is missing`
   const sandbox: Sandbox = (fence) => build(program, fence)
+  const complaint = await tryOut(program, sandbox, cwd)
+  return complaint === undefined ? sandbox : `${name} doesn't work here (${oneLine(complaint, 200)})`
+}
+
+/** What went wrong, if anything did. */
+function tryOut(program: string, sandbox: Sandbox, cwd: string, triesLeft = 3): Promise<string | undefined> {
+  const [, ...args] = sandbox({ writable: [cwd], readOnly: [], hidden: ['/sys'] })
   return new Promise((resolve) => {
-    const [, ...args] = sandbox({ writable: [cwd], readOnly: [], hidden: ['/sys'] })
-    execFile(program, [...args, '/bin/sh', '-c', ':'], { env: {}, timeout: PROBE_LIMIT_MS }, (error, _stdout, stderr) =>
-      resolve(error ? `${name} doesn't work here (${oneLine(stderr || error.message, 200)})` : sandbox),
+    execFile(
+      program,
+      [...args, '/bin/sh', '-c', ':'],
+      { env: {}, timeout: PROBE_LIMIT_MS },
+      (error, _stdout, stderr) => {
+        if (error && triesLeft > 0 && lostItsFooting(args, stderr))
+          resolve(tryOut(program, sandbox, cwd, triesLeft - 1))
+        else resolve(error ? stderr || error.message : undefined)
+      },
     )
   })
 }
