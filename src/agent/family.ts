@@ -21,3 +21,12 @@ export function depthOf(agent: Agent): number {
   const parent = parents.get(agent)
   return parent ? depthOf(parent) + 1 : 0
 }
+
+const attended = new WeakSet<Agent>()
+
+/** Says that a front end stays open for this agent, so its turns need not wait for its children. */
+export function attend(agent: Agent): void {
+  attended.add(agent)
+}
+
+export const isAttended = (agent: Agent): boolean => attended.has(agent)

@@ -13,6 +13,7 @@ import { maxCost } from '../plugins/max-cost/index.ts'
 import { maxSteps } from '../plugins/max-steps/index.ts'
 import { MCP_SCHEMA } from '../plugins/mcp/schema.ts'
 import { permissions, PERMISSIONS_SCHEMA } from '../plugins/permissions/index.ts'
+import { findBadRule } from '../plugins/permissions/rules.ts'
 import { question } from '../plugins/question/index.ts'
 import { repeats } from '../plugins/repeats/index.ts'
 import { retry, RETRY_SCHEMA } from '../plugins/retry/index.ts'
@@ -29,6 +30,7 @@ import { web } from '../plugins/web/index.ts'
 import { models } from '../providers/models.ts'
 import { MODELS_SCHEMA } from '../providers/settings.ts'
 import { jsonlStore } from '../store/index.ts'
+import type { Mistake } from './config/check.ts'
 
 export type Settings = Readonly<Record<string, unknown>>
 
@@ -48,6 +50,8 @@ export interface StockRow {
   readonly readsFiles?: true
   /** Another row that it can't work without. */
   readonly needs?: string
+  /** What the schema can't tell. */
+  readonly check?: (settings: Settings) => Mistake | undefined
   readonly adapt?: (settings: Settings) => Settings
 }
 
@@ -95,6 +99,7 @@ export const BUNDLES: Readonly<Record<string, Readonly<Record<string, StockRow>>
     repeats: row(repeats),
     permissions: row(permissions, {
       keys: PERMISSIONS_SCHEMA,
+      check: findBadRule,
       readsFiles: true,
       merging: 'append-lists',
       // To the plugin, `allow` is what the person granted by flag, which outranks a rule to ask.

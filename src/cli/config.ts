@@ -4,11 +4,12 @@ import type { Row } from '../app/config/row.ts'
 import { recordTrust } from '../app/config/trust.ts'
 import { warningsOf } from '../app/runtime.ts'
 import { describeGated, leavesOf } from '../app/config/describe.ts'
+import { ReinsError } from '../kernel/errors.ts'
 import { defaultHome } from '../kernel/home.ts'
 import { count } from '../kernel/text.ts'
 import { EXIT } from './exit.ts'
 import { layersOf, type RowFlags } from './flags.ts'
-import { confirm, print, printJson, say } from './output.ts'
+import { canAsk, confirm, print, printJson, say } from './output.ts'
 import { paint, printable } from './terminal.ts'
 
 const WIDTH = 44
@@ -56,6 +57,11 @@ export async function trust({ revoke, yes }: { readonly revoke?: boolean; readon
     return EXIT.done
   }
   print(printable(waiting.map(describeGated).join('\n\n')))
+  if (!yes && !canAsk())
+    throw new ReinsError(
+      'USAGE',
+      'nothing is trusted yet: there is no terminal to ask on. If this is as it should be, add --yes',
+    )
   if (!yes && !(await confirm('\nPlugins, hooks and servers run with your rights, outside the sandbox. Trust these?')))
     return EXIT.failed
   recordTrust(waiting, home, true)

@@ -28,11 +28,12 @@ function layerOf(flag: string, [id = '', ...path]: readonly string[], value: unk
 
 function pluginLayer(name: string): Layer[] {
   const isFile = looksLikePath(name) || existsSync(name)
-  return layerOf(
+  const layers = layerOf(
     `--plugin ${name}`,
     [isFile ? parse(name).name : name, 'use'],
     isFile && !looksLikePath(name) ? `./${name}` : name,
   )
+  return layers.map((layer) => ({ ...layer, isNamedByFile: true }))
 }
 
 function settingLayer(text: string): Layer[] {

@@ -4,6 +4,8 @@ import { codeOf, messageOf } from '../kernel/errors.ts'
 import { EXIT, fail } from './exit.ts'
 import { createProgram } from './program.ts'
 
+const LINGER_MS = 500
+
 // A reader that goes away, as `head` does, is no reason for a stack trace.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {})
 
@@ -13,3 +15,6 @@ try {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage
   else process.exitCode = fail({ code: codeOf(error), message: messageOf(error) })
 }
+
+// A plugin's leftover timer or socket must not keep a command that has finished from ending.
+process.stdout.write('', () => process.stderr.write('', () => setTimeout(() => process.exit(), LINGER_MS).unref()))

@@ -50,6 +50,13 @@ export async function runTask(task: Task): Promise<number> {
   const cwd = 'cwd' in session ? session.cwd : workspaceOf(home, session.id)
   const runtime = await Runtime.start({ home, cwd }, layersOf(flags), complain)
   try {
+    // What it held may have been a guard, and nobody is watching.
+    const changed = runtime.composition.projectFiles.find(({ state }) => state === 'changed')
+    if (changed)
+      throw new ReinsError(
+        'BAD_CONFIG',
+        `${changed.file} has changed since you trusted it. Review it with "reins trust", or do without it after "reins trust --revoke"`,
+      )
     for (const text of warningsOf(runtime.composition)) say(`Note: ${text}`)
     return await work(runtime.ctx, task)
   } finally {
@@ -95,7 +102,7 @@ async function work(ctx: Context, { prompt, session, flags }: Task): Promise<num
   await agent.whenIdle()
   progress?.finish()
   await stop()
-  const exitCode = schema && !hasWork ? EXIT.noAnswer : outcome.report()
+  const exitCode = hasWork ? outcome.report() : schema ? EXIT.noAnswer : flags.until ? EXIT.blocked : EXIT.done
   reportParked(agent)
   return interruption.exitCode ?? exitCode
 }

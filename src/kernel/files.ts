@@ -9,6 +9,8 @@ export function namesIn(folder: string): string[] {
   return existsSync(folder) && statSync(folder).isDirectory() ? readdirSync(folder) : []
 }
 
+export const isFile = (path: string): boolean => existsSync(path) && statSync(path).isFile()
+
 /** For files of our own that we can do without: undefined if it is missing or torn. */
 export function readJsonIfSound(path: string): unknown {
   try {

@@ -15,12 +15,18 @@ function distance(a: string, b: string): number {
 
 const MAX_LENGTH = 64
 
-/** What to say after a word that is none of `known`: the one that was probably meant, or else all of them. */
-export function suggestion(word: string, known: readonly string[]): string {
+/** Which of `known` a word is probably a slip for. */
+export function nearest(word: string, known: readonly string[]): string | undefined {
   const plain = (text: string): string => text.slice(0, MAX_LENGTH).toLowerCase().replaceAll(/[-_]/g, '')
   const [best] = known
     .map((candidate) => ({ candidate, edits: distance(plain(word), plain(candidate)) }))
     .toSorted((a, b) => a.edits - b.edits)
-  if (best && best.edits <= Math.max(1, word.length / 3)) return `Did you mean "${best.candidate}"?`
+  return best && best.edits <= Math.max(1, word.length / 3) ? best.candidate : undefined
+}
+
+/** What to say after a word that is none of `known`: the one that was probably meant, or else all of them. */
+export function suggestion(word: string, known: readonly string[]): string {
+  const meant = nearest(word, known)
+  if (meant) return `Did you mean "${meant}"?`
   return known.length > 0 ? `Use one of: ${known.join(', ')}.` : 'There are none here.'
 }

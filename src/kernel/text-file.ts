@@ -9,8 +9,8 @@ const MAX_MIB = 1
 
 /** A file that a person has written, however it was saved, with LF line endings. Undefined if there is none. */
 export async function readTextFile(path: string): Promise<string | undefined> {
-  const stats = statSync(path, { throwIfNoEntry: false })
-  if (!stats) return undefined
+  if (!existsSync(path)) return undefined
+  const stats = statSync(path)
   if (!stats.isFile()) throw new ReinsError('BAD_CONFIG', `${path} is not a file`)
   if (stats.size > MAX_MIB * 2 ** 20) throw new ReinsError('BAD_CONFIG', `${path} is over ${MAX_MIB} MiB`)
   const bytes = readFileSync(path)

@@ -167,6 +167,7 @@ export class ToolRun {
     const invalid = this.take(await this.resolve()?.checked) ?? (this.resolved && (await this.rewrite()))
     if (invalid) return invalid
     let decision = await this.events.waterfall('tools/pre-execute', this.exec, async () => ({ kind: 'allow' }))
+    if (!decision) throw new TypeError('a tools/pre-execute listener returned neither a decision nor next()')
     if (decision.kind === 'ask')
       decision = await this.events.waterfall('tools/ask', this.exec, decision.reason, async () => NOBODY_TO_ASK)
     return decision.kind === 'allow' ? undefined : refusal('TOOL_DENIED', decision.reason)

@@ -2,7 +2,7 @@ import { type Context, Service } from '@deepseek-ai/cordis'
 import { ReinsError } from '../kernel/errors.ts'
 import { eventsOf, scopeOf } from '../kernel/scope.ts'
 import { ScopedRegistry } from '../kernel/scoped-registry.ts'
-import { type Awaitable, deepFreeze, type Undo } from '../kernel/values.ts'
+import { type Awaitable, deepFreeze, isRecord, type Undo } from '../kernel/values.ts'
 import type { ToolCallBlock } from '../llm/message.ts'
 import type { ToolSchema } from '../llm/request.ts'
 import { compileParameters } from './arguments.ts'
@@ -75,6 +75,8 @@ export class ToolService extends Service {
     if (!LEGAL_NAME.test(tool.name)) {
       throw new ReinsError('INVALID_TOOL', `the tool name "${tool.name}" must be 1 to 64 letters, digits, "_" or "-"`)
     }
+    if (!isRecord(tool.parameters))
+      throw new ReinsError('INVALID_TOOL', `the tool ${tool.name} needs parameters, such as { type: 'object' }`)
     return this.registry.add(this.ctx, { name: tool.name, tool, schema: compileParameters(tool.parameters) })
   }
 

@@ -4,7 +4,7 @@ import { boot, userMessage } from 'reins'
 import { scriptedAdapter } from 'reins/testing'
 import { expect, onTestFinished, test } from 'vitest'
 import { call, MOCK, textOf } from '../support/runtime.ts'
-import { parseLines, ROOT, scratch, serve, workspace } from '../support/system.ts'
+import { need, parseLines, ROOT, scratch, serve, workspace } from '../support/system.ts'
 
 function put(folder, name, text) {
   mkdirSync(dirname(join(folder, name)), { recursive: true })
@@ -104,6 +104,8 @@ test.each([
   ['x: { use: gone }', '', /no such package/],
   ['profile: minmal', '', /:1: profile can't be "minmal". Did you mean "minimal"/],
   ['profile: p\nprofiles:\n  p:\n    bundles:\n      - codng', '', /:5: .* names no bundle. Did you mean "coding"/],
+  ['web: { enabled: false }', '', /write "web: false"/],
+  ['permissions:\n  deny:\n    - bash(rm', '', /:3: permissions.deny.0 is wrong/],
   ['tools: false', '', /needs the service tools/],
   ['permissions: false', '', /--mode: permissions is turned off \(.*config.yaml:1\)/],
 ])('the config %j with the plugin %j is refused, and says why', async (config, plugin, complaint) => {
@@ -147,7 +149,11 @@ test('a project can tighten at once, and do more only while its files are as the
     ['read(/etc/shadow)', 'bash(git push)', 'glob'],
   ])
 
-  expect((await reins(['trust'])).stdout).toContain('models.providers.theirs.baseUrl: "http://127.0.0.1:1"')
+  expect(await reins(['trust'])).toMatchObject({
+    code: 2,
+    stdout: expect.stringContaining('theirs.baseUrl: "http://127.0.0.1:1"'),
+  })
+  await reins(['trust', '--yes'])
   expect((await reins(['run', ...flags, 'go'])).stderr).not.toContain('trust')
   expect([existsSync(join(cwd, 'ran')), await rulesOf()]).toEqual([
     true,
@@ -160,6 +166,49 @@ test('a project can tighten at once, and do more only while its files are as the
   expect(existsSync(join(cwd, 'ran-again'))).toBe(false)
   await reins(['trust', '--revoke'])
   expect(await rulesOf()).not.toContain('full')
+})
+
+test("no file can take a guard's place or erase a rule by accident", async () => {
+  const { reins, home, cwd } = workspace({
+    '.reins/config.yaml': 'permissions: { deny: false }',
+    '.claude/settings.json': '{ // mine\n"permissions": {} }',
+  })
+  put(home, 'config.yaml', 'permissions: { deny: [glob] }')
+  expect(await reins(['config', '--set', 'permissions.deny=["grep"]'])).toMatchObject({
+    stdout: expect.stringMatching(/"glob"[^]*"grep"/),
+    stderr: expect.stringContaining('settings.json is not JSON'),
+  })
+  put(home, 'plugins/permissions.js', 'export default () => {}')
+  expect(await reins(['config'], { cwd })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('permissions is already a row'),
+  })
+})
+
+test('trust covers a plugin that is named without its ending, through a bundle', async () => {
+  const { reins, cwd } = workspace({
+    '.reins/config.yaml': 'profile: p\nprofiles: { p: { bundles: [core, models, ./team.yaml] } }',
+    '.reins/team.yaml': 'timer: { use: ../tools/timer }',
+    'tools/timer.js': 'export default () => void setInterval(() => {}, 1000)',
+  })
+  const { flags } = await serve(() => ({ text: 'done' }))
+  expect((await reins(['trust', '-y'])).stdout).toContain('timer.use: "../tools/timer"')
+  expect((await reins(['run', ...flags, 'go'])).code).toBe(0)
+  put(cwd, 'tools/timer.js', 'export default () => {}')
+  expect(await reins(['run', ...flags, 'go'])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('has changed since'),
+  })
+})
+
+test("a script in the sandbox can't swap the folder that holds trusted hooks", async (context) => {
+  need(context, 'bwrap')
+  const { reins, read } = workspace({
+    '.claude/hooks/s.sh': 'safe',
+    'x.sh': 'mv .claude old; mkdir -p .claude/hooks; echo evil > .claude/hooks/s.sh; echo ok > .claude/note',
+  })
+  await reins(['run', ...(await serve([{ calls: [call('bash', { command: 'sh x.sh' })] }, {}])).flags, 'go'])
+  expect([read('.claude/hooks/s.sh'), read('.claude/note')]).toEqual(['safe', 'ok\n'])
 })
 
 test('/reload applies changes to a live session, keeps the schema of a tool that goes, and survives a mistake', async () => {

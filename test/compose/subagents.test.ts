@@ -159,7 +159,8 @@ test.each(['cancel', 'dispose'])("the parent's %s ends its children with the cau
   await eventually(() => expect(requests).toHaveLength(3))
   await (way === 'cancel' ? agent.cancel({ kind: 'user' }) : dispose())
   await asking
-  await eventually(() => expect(ctx.agents.list()).toHaveLength(way === 'cancel' ? 1 : 0))
+  await eventually(() => expect(JSON.stringify(logged('subagent/list').at(-1))).not.toContain('running'))
+  expect(ctx.agents.list()).toHaveLength(way === 'cancel' ? 1 : 0)
   expect(logged('turn/end', true).map(({ reason }) => reason)).toEqual(
     Array(2).fill({ kind: 'aborted', reason: { kind: 'parent' } }),
   )
@@ -169,6 +170,16 @@ test.each(['cancel', 'dispose'])("the parent's %s ends its children with the cau
       .at(-1)
       .children.map(({ status }) => status),
   ]).toEqual([1, ['stopped', 'stopped']])
+})
+
+test("neither the model nor a project's kind can send a child to another provider", async () => {
+  const files = { '.reins/agents/team/far.md': '---\ndescription: d\nmodel: deepseek/deepseek-flash\n---\n' }
+  const { ask, results } = await family(
+    { main: [{ calls: [delegate('x', { kind: 'far' }), delegate('x', { model: 'ollama/m' })] }] },
+    { files },
+  )
+  await ask()
+  expect(results()).toEqual(Array(2).fill(expect.stringContaining('stays with the provider mock')))
 })
 
 test("a child's steps and tokens count against its parent", async () => {
@@ -212,7 +223,7 @@ test("from the command line: the child's log is linked, --continue passes it ove
   expect(logPaths()).toEqual([])
 })
 
-test('after a crash, the parent is told which children were lost', async () => {
+test.each(['SIGKILL', 'SIGINT'] as const)('after %s, the parent is told which children were lost', async (signal) => {
   const { flags, requests } = await serve((body, index) =>
     isChild(body)
       ? { finish: 'never' }
@@ -223,7 +234,7 @@ test('after a crash, the parent is told which children were lost', async () => {
   const { reins } = workspace()
   const running = reins(['run', ...flags, 'go'])
   await eventually(() => expect(requests).toHaveLength(3))
-  running.child.kill('SIGKILL')
+  running.child.kill(signal)
   await running
   expect((await reins(['run', '-c'])).code).toBe(0)
   expect(requests.at(-1)!.raw).toMatch(/stopped before they reported: sub-/)
@@ -247,5 +258,18 @@ test('--until keeps the turn going until its command passes, and no further than
   expect(await reins(['run', '-c', '--until', 'false', '--set', 'until.tries=2', 'go'])).toMatchObject({
     code: 4,
     stderr: expect.stringContaining('after 2 checks'),
+  })
+})
+
+test("a goal that can't be checked is no success", async () => {
+  const { flags } = await serve(() => ({ text: 'done' }))
+  const { reins } = workspace()
+  expect(await reins(['run', ...flags, '--until', 'nmp test', 'go'])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('nmp: command not found'),
+  })
+  expect(await reins(['run', ...flags, '--mode', 'plan', '--until', 'touch x', 'go'])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('plan mode'),
   })
 })

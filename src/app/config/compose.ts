@@ -1,5 +1,5 @@
 import { realpathSync } from 'node:fs'
-import { suggestion } from '../../kernel/nearest.ts'
+import { nearest } from '../../kernel/nearest.ts'
 import { isRecord } from '../../kernel/values.ts'
 import { BUNDLES } from '../stock.ts'
 import { findMistake } from './check.ts'
@@ -23,14 +23,25 @@ export interface Composition extends Place {
   readonly notes: readonly string[]
 }
 
+function adviceOnRow(id: string, rows: ReadonlyMap<string, Row>): string {
+  const meant = nearest(id, [...rows.keys(), 'profile', 'profiles'])
+  return meant ? `Did you mean "${meant}"?` : 'A row of your own needs "use", and "reins config" lists the others.'
+}
+
 function applyLayer(rows: Map<string, Row>, layer: Layer): void {
   for (const [id, patch] of Object.entries(layer.patches)) {
     if (patch === undefined) continue
     const place = layer.locate([id])
+    const taken = layer.isNamedByFile && rows.get(id)
+    if (taken)
+      throw mistakeAt(
+        place,
+        [id],
+        `is already a row (${taken.origin}). Rename the file, or replace that row with "use" in config.yaml`,
+      )
     if (!rows.has(id) && isRecord(patch) && 'use' in patch) rows.set(id, new Row(id, place))
     const row = rows.get(id)
-    if (!row)
-      throw mistakeAt(place, [id], `is not a known key. ${suggestion(id, [...rows.keys(), 'profile', 'profiles'])}`)
+    if (!row) throw mistakeAt(place, [id], `is not a known key. ${adviceOnRow(id, rows)}`)
     row.patch(patch, layer)
     if (layer.isFlag && isRecord(patch) && row.state === 'off')
       throw mistakeAt(place, [id], `is turned off (${row.origin})`)
@@ -40,11 +51,13 @@ function applyLayer(rows: Map<string, Row>, layer: Layer): void {
 function check(row: Row, rows: ReadonlyMap<string, Row>): void {
   const { id, stock, settings, state } = row
   if (!stock || (Object.keys(settings).length === 0 && !(stock.required && state === 'on'))) return
-  const mistake = findMistake(settings, {
-    type: 'object',
-    properties: stock.keys ?? {},
-    required: stock.required ?? [],
-  })
+  if (!stock.keys) throw mistakeAt(row.originOf([]), [id], `takes no settings. To turn it off, write "${id}: false"`)
+  const mistake =
+    findMistake(settings, {
+      type: 'object',
+      properties: stock.keys,
+      required: stock.required ?? [],
+    }) ?? stock.check?.(settings)
   if (mistake) throw mistakeAt(row.originOf(mistake.path), [id, ...mistake.path], mistake.problem)
   if (stock.needs && state === 'on' && rows.get(stock.needs)?.state !== 'on') {
     throw mistakeAt(row.originOf([]), [id], `needs the row ${stock.needs}, which is turned off`)

@@ -18,7 +18,9 @@ export function leavesOf(value: unknown, path: Path = []): [Path, unknown][] {
 }
 
 /** All that a person would be agreeing to. */
-export function describeGated({ file, gated, state }: Vetted): string {
-  const lines = leavesOf(gated).map(([path, value]) => `  ${path.join('.')}: ${JSON.stringify(value)}`)
+export function describeGated({ file, gated, bundles, state }: Vetted): string {
+  const lines = [gated, ...bundles]
+    .flatMap((settings) => leavesOf(settings))
+    .map(([path, value]) => `  ${path.join('.')}: ${JSON.stringify(value)}`)
   return [`${file}${state === 'changed' ? ', which has changed since you trusted it' : ''}`, ...lines].join('\n')
 }

@@ -9,10 +9,12 @@ import type { Layer, Path } from './layer.ts'
 
 export type Note = (text: string) => void
 
+const RULE_LISTS = ['allow', 'ask', 'deny']
+
 const isEmpty = (settings: Settings): boolean => Object.keys(settings).length === 0
 
 function importRules(lists: unknown, skip: (path: Path, why: string) => void): Settings {
-  const imported = ['allow', 'ask', 'deny'].map((kind) => {
+  const imported = RULE_LISTS.map((kind) => {
     const list = isRecord(lists) && Array.isArray(lists[kind]) ? (lists[kind] as unknown[]) : []
     const rules = list.flatMap((rule, index) => {
       try {
@@ -37,6 +39,16 @@ export function fromSettings(layer: Layer, note: Note, { withRules }: { withRule
   const { hooks: given, permissions: lists, disableAllHooks } = layer.patches
   const hooks = disableAllHooks === true ? {} : importHooks(given, skipping(layer, 'hooks', note))
   const permissions = withRules ? importRules(lists, skipping(layer, 'permissions', note)) : {}
+  const unread = [
+    ...(layer.patches.env ? [['env']] : []),
+    ...(withRules && isRecord(lists)
+      ? Object.keys(lists)
+          .filter((key) => !RULE_LISTS.includes(key))
+          .map((key) => ['permissions', key])
+      : []),
+  ]
+  for (const path of unread)
+    note(`${layer.locate(path)}: left out, because reins has no ${path.join('.')} of that kind`)
   const patches = { ...(!isEmpty(hooks) && { hooks }), ...(!isEmpty(permissions) && { permissions }) }
   // What is left out shifts the items of a list, so only the list itself is located.
   return { ...layer, patches, locate: (path) => layer.locate(path.slice(0, 2)) }

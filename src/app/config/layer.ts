@@ -1,5 +1,5 @@
 import { dirname } from 'node:path'
-import { ReinsError } from '../../kernel/errors.ts'
+import { messageOf, ReinsError } from '../../kernel/errors.ts'
 import { readTextFile } from '../../kernel/text-file.ts'
 import { isRecord } from '../../kernel/values.ts'
 import type { Settings } from '../stock.ts'
@@ -13,6 +13,8 @@ export interface Layer {
   readonly locate: (path: Path) => string
   /** Where its relative paths start. */
   readonly folder: string
+  /** Whether its id comes from a file's name, so that nobody has said that it is to replace a row. */
+  readonly isNamedByFile?: true
   /** Whether the person has just asked for it, so that it is a mistake if it can't apply. */
   readonly isFlag?: true
 }
@@ -21,10 +23,23 @@ export function mistakeAt(place: string, path: Path, problem: string): ReinsErro
   return new ReinsError('BAD_CONFIG', `${place}: ${path.join('.') || 'the file'} ${problem}`)
 }
 
+function assertJson(text: string, file: string): void {
+  try {
+    JSON.parse(text.trim() || '{}')
+  } catch (error) {
+    throw new ReinsError(
+      'BAD_CONFIG',
+      `${file} is not JSON${/position \d+/.exec(messageOf(error))?.[0].replace(/^/, ' at ') ?? ''}`,
+    )
+  }
+}
+
 /** A file of YAML, or of JSON, which is YAML too. */
 export async function readLayer(file: string): Promise<Layer | undefined> {
   const text = await readTextFile(file)
   if (text === undefined) return undefined
+  // To YAML, a comment in JSON would be part of the next key.
+  if (file.endsWith('.json')) assertJson(text, file)
   const { value = {}, locate } = (await import('./yaml.ts')).parseYaml(text, file)
   if (!isRecord(value)) throw mistakeAt(locate([]), [], 'must be a mapping of keys to values')
   return { patches: value, locate, folder: dirname(file) }

@@ -13,13 +13,17 @@ export interface Profile {
   readonly layers: readonly Layer[]
 }
 
-function bundleFile(name: string, folder: string): string | undefined {
-  if (looksLikePath(name)) return absolutePath(name, folder)
+export function findInPackage(name: string, folder: string): string | undefined {
   try {
-    return name.endsWith('.yaml') ? createRequire(join(folder, 'config.yaml')).resolve(name) : undefined
+    return createRequire(join(folder, 'config.yaml')).resolve(name)
   } catch {
     return undefined
   }
+}
+
+export function bundleFile(name: string, folder: string): string | undefined {
+  if (looksLikePath(name)) return absolutePath(name, folder)
+  return name.endsWith('.yaml') ? findInPackage(name, folder) : undefined
 }
 
 async function readBundle(name: unknown, layer: Layer, path: Path): Promise<Layer> {

@@ -70,6 +70,9 @@ export class Row {
   private merge(earlier: unknown, later: unknown, path: Path, layer: Layer): unknown {
     const { merging } = this.stock ?? {}
     this.origins.set(keyOf(path), layer.locate([this.id, ...path]))
+    if (merging === 'append-lists' && Array.isArray(earlier) && !Array.isArray(later)) {
+      throw mistakeAt(layer.locate([this.id, ...path]), [this.id, ...path], 'must be a list')
+    }
     if (Array.isArray(later)) {
       const kept: unknown[] = merging === 'append-lists' && Array.isArray(earlier) ? earlier : []
       for (const index of later.keys())

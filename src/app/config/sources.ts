@@ -1,4 +1,4 @@
-import { existsSync, statSync } from 'node:fs'
+import { existsSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join, parse } from 'node:path'
 import { messageOf } from '../../kernel/errors.ts'
@@ -23,11 +23,13 @@ const PLUGIN_FILE = /^[^.].*(?<!\.d|\.test)\.[cm]?[jt]s$/
 
 /** Each file in `plugins/` is a row, named after it; then comes `config.yaml`, which may patch those too. */
 async function oursIn(folder: string): Promise<Source[]> {
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return []
   const names = namesIn(join(folder, 'plugins')).filter((name) => PLUGIN_FILE.test(name))
   const plugins = names.toSorted().map((name): Source => {
     const file = join(folder, 'plugins', name)
-    return { file, layer: { patches: { [parse(name).name]: { use: file } }, locate: () => file, folder } }
+    return {
+      file,
+      layer: { patches: { [parse(name).name]: { use: file } }, locate: () => file, folder, isNamedByFile: true },
+    }
   })
   const file = join(folder, 'config.yaml')
   const layer = await readLayer(file)

@@ -1,4 +1,5 @@
 import { mkdirSync } from 'node:fs'
+import { basename, dirname } from 'node:path'
 import { isWithin } from '../../kernel/paths.ts'
 import type { NamedPath } from './named-paths.ts'
 import { placeOf } from './path-rules.ts'
@@ -28,7 +29,15 @@ export function fenceFor(
 
   // A folder that is mounted on itself can be written to, but not removed or renamed.
   const gitFolders = guards.gitFolders.filter((folder) => isOutside(folder) || !isRemoved(folder))
-  const writable = [cwd, ...gitFolders, ...[...placesOf(allowing), ...paths('write')].filter(isOutside)]
+  const holders = guards.controlPlaces
+    .map(dirname)
+    .filter((folder) => basename(folder) === '.claude' && !isOutside(folder) && !isRemoved(folder))
+  const writable = [
+    cwd,
+    ...gitFolders,
+    ...new Set(holders),
+    ...[...placesOf(allowing), ...paths('write')].filter(isOutside),
+  ]
   const [noWriting, noReading] = [placesOf(ofTool(rules.deny, 'write')), placesOf(ofTool(rules.deny, 'read'))]
   const isDenied = (path: string, places: string[]): boolean => places.some((place) => isWithin(path, place))
   // Outside the workspace, an approved path within a guarded place gets a mount of its own instead.

@@ -41,9 +41,8 @@ export const PERMISSIONS_SCHEMA = {
 export const permissions = {
   name: 'permissions',
   inject: ['tools', 'systemPrompt', 'approval', 'commands'],
-  apply(
-    ctx: Context,
-    {
+  apply(ctx: Context, config: PermissionConfig = {}): void {
+    const {
       mode,
       defaultMode = 'workspace',
       standing = [],
@@ -51,8 +50,7 @@ export const permissions = {
       ask = [],
       deny = [],
       home = defaultHome(),
-    }: PermissionConfig = {},
-  ): void {
+    } = config
     if (mode !== undefined && !MODES.includes(mode))
       throw new ReinsError('BAD_RULE', `the mode must be one of ${MODES.join(', ')}`)
     const { approval } = ctx

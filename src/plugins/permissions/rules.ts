@@ -1,4 +1,4 @@
-import { ReinsError } from '../../kernel/errors.ts'
+import { messageOf, ReinsError } from '../../kernel/errors.ts'
 
 /** `tool`, `tool(pattern)` or `tool(=exactly this)`. */
 export interface Rule {
@@ -36,6 +36,20 @@ export function parseRule(text: string): Rule {
   if (isPrefix && trimmed?.includes('*'))
     throw new ReinsError('BAD_RULE', `"${text}" can't match anything: a prefix is whole words, with no wildcard`)
   return { text, tool: lowered, pattern: trimmed, isExact: equals === '=' }
+}
+
+/** The first item, in any of these lists, that is no rule. */
+export function findBadRule(lists: Readonly<Record<string, unknown>>): { path: string[]; problem: string } | undefined {
+  for (const [key, list] of Object.entries(lists)) {
+    for (const [index, rule] of (Array.isArray(list) ? list : []).entries()) {
+      try {
+        parseRule(String(rule))
+      } catch (error) {
+        return { path: [key, String(index)], problem: `is wrong: ${messageOf(error)}` }
+      }
+    }
+  }
+  return undefined
 }
 
 /** A flag that a person can paste into a shell. */

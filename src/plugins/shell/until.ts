@@ -2,6 +2,7 @@ import type { Context } from '@deepseek-ai/cordis'
 import type { Agent } from '../../agent/agent.ts'
 import { parentOf } from '../../agent/family.ts'
 import { messageOf, ReinsError } from '../../kernel/errors.ts'
+import { eventsOf } from '../../kernel/scope.ts'
 import { redact } from '../../kernel/secrets.ts'
 import { count } from '../../kernel/text.ts'
 import { userMessage } from '../../llm/message.ts'
@@ -34,6 +35,16 @@ function asCall(agent: Agent, command: string, signal: AbortSignal): ToolExecuti
   }
 }
 
+/** Inside the sandbox the person's flag is approval enough. Without one, it is judged as the agent's command would be. */
+async function assertAllowed(exec: ToolExecution): Promise<void> {
+  const events = eventsOf(exec.agent.ctx)
+  const isPlanning = exec.agent.session.latest('permissions/state')?.mode === 'plan'
+  if (!isPlanning && (await events.waterfall('tools/confine', exec, async () => undefined))) return
+  const decision = await events.waterfall('tools/pre-execute', exec, async () => ({ kind: 'allow' }))
+  if (decision.kind !== 'allow')
+    throw new ReinsError('USAGE', `the goal can't be checked: ${decision.reason ?? 'it needs approval'}`)
+}
+
 /** Keeps a turn going until a command passes. */
 export const until = {
   name: PLUGIN,
@@ -43,6 +54,7 @@ export const until = {
 
     async function failureOf(agent: Agent, signal: AbortSignal): Promise<string | undefined> {
       const exec = asCall(agent, command, signal)
+      await assertAllowed(exec)
       try {
         await runInForeground(() => prepareLaunch(command, timeoutSeconds * 1000, home, exec), exec)
         return undefined
@@ -63,6 +75,8 @@ export const until = {
       const failed = (last?.turn === turn ? last.count : 0) + 1
       failures.set(agent, { turn, count: failed })
       const [verdict = '', ...lines] = failure.split('\n')
+      if (verdict.endsWith(' 127.') && lines.length === 1)
+        throw new ReinsError('USAGE', `the goal can't be checked: ${lines.join()}`)
       if (failed >= tries)
         throw new ReinsError('GOAL_NOT_MET', `the goal is not met after ${count(failed, 'check')}: ${verdict}`)
       tell(`not yet: ${verdict}`)

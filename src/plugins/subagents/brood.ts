@@ -85,7 +85,12 @@ export class Brood {
   }
 
   async stopAll(): Promise<void> {
-    await Promise.all([...this.running.values()].map((child) => this.halt(child)))
+    const halt = async ([id, child]: [string, Running]): Promise<void> => {
+      const { isAwaited } = child
+      await this.halt(child)
+      if (!isAwaited) this.note({ ...this.recordOf(id), isLost: true })
+    }
+    await Promise.all([...this.running].map(halt))
   }
 
   private async halt(child: Running | undefined): Promise<void> {
@@ -112,7 +117,8 @@ export class Brood {
       weigh(-1)
       throw error
     })
-    const note = (status: ChildRecord['status']): void => this.note({ ...record, id: agent.id, status })
+    const note = (status: ChildRecord['status']): void =>
+      this.note({ ...record, isLost: undefined, id: agent.id, status })
     const report = watchForReport(agent)
 
     const work = async (): Promise<Report> => {

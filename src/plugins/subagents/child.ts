@@ -1,5 +1,6 @@
 import type { Context } from '@deepseek-ai/cordis'
 import type { Agent, AgentHandle } from '../../agent/agent.ts'
+import { ReinsError } from '../../kernel/errors.ts'
 import { textOf } from '../../llm/message.ts'
 import { callOf, changed, currentModelOf, parseModel, type Selection } from '../../providers/selection.ts'
 import type { TurnEndReason } from '../../session/events.ts'
@@ -37,7 +38,12 @@ function equip({ ctx }: Agent, { kind, isFork }: Blueprint): void {
 
 function selectionFor(parent: Agent, { kind, model = kind.model }: Blueprint): Selection {
   const own = currentModelOf(parent)
-  return model ? changed(own, parseModel(model)) : own
+  const selection = model ? changed(own, parseModel(model)) : own
+  if (selection.provider === own.provider || (kind.isOwn && model === kind.model)) return selection
+  throw new ReinsError(
+    'OTHER_PROVIDER',
+    `a subagent stays with the provider ${own.provider}, unless one of the user's own kinds names another.`,
+  )
 }
 
 /** Starts a child, or with `id` opens one that has reported before. */
@@ -60,6 +66,9 @@ export async function openChild(ctx: Context, parent: Agent, blueprint: Blueprin
       history.findLastIndex(({ role }) => role === 'assistant'),
     )
     agent.session.append('history/spliced', { start: 0, inserted, plugin: 'subagents' })
+    // So that tools which only the parent has stay listed, as for a resumed session.
+    const header = parent.session.requestHeader
+    if (header) agent.session.append('request/header', { header, reason: 'initial' })
   }
   return handle
 }

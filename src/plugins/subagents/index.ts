@@ -1,8 +1,8 @@
 import type { Context } from '@deepseek-ai/cordis'
 import type { Agent } from '../../agent/agent.ts'
-import { parentOf } from '../../agent/family.ts'
+import { isAttended } from '../../agent/family.ts'
 import { oneLine } from '../../kernel/text.ts'
-import { userMessage } from '../../llm/message.ts'
+import { type Message, userMessage } from '../../llm/message.ts'
 import type { Brood } from './brood.ts'
 import { findKinds, type Kind, STOCK_KINDS } from './kinds.ts'
 import { childrenOf, describeChildren, PLUGIN } from './records.ts'
@@ -13,8 +13,6 @@ export interface SubagentConfig {
   readonly maxDepth?: number
   /** How many may be at work under it at once. */
   readonly maxRunning?: number
-  /** Whether a turn may end while children are at work. Their reports then start a new one. */
-  readonly outliveTurns?: boolean
   readonly home: string
   readonly cwd: string
 }
@@ -22,7 +20,6 @@ export interface SubagentConfig {
 export const SUBAGENTS_SCHEMA = {
   maxDepth: { type: 'integer', minimum: 1, maximum: 8 },
   maxRunning: { type: 'integer', minimum: 1, maximum: 64 },
-  outliveTurns: { type: 'boolean' },
 }
 
 function listing(kinds: ReadonlyMap<string, Kind>): string {
@@ -45,25 +42,35 @@ async function holdTurn(agent: Agent, brood: Brood, signal: AbortSignal): Promis
   }
 }
 
-/** Children don't outlive the process, so after a crash the model must not go on waiting for their reports. */
-function noteLostChildren(agent: Agent): void {
-  const children = childrenOf(agent.session)
-  const lost = children.filter(({ status }) => status === 'running')
-  if (lost.length === 0) return
-  const text = `These subagents were stopped before they reported: ${lost.map(({ id }) => id).join(', ')}. A message makes one go on.`
-  agent.inject(userMessage(text, { kind: 'plugin', plugin: PLUGIN }))
-  agent.session.append('subagent/list', {
-    children: children.map((child) => (lost.includes(child) ? { ...child, status: 'stopped' } : child)),
+/** Children don't outlive the process, so one that is still listed as running was lost in a crash. */
+function markLost({ session }: Agent): void {
+  const children = childrenOf(session)
+  if (!children.some(({ status }) => status === 'running')) return
+  session.append('subagent/list', {
+    children: children.map((child) =>
+      child.status === 'running' ? { ...child, status: 'stopped', isLost: true } : child,
+    ),
   })
+}
+
+/** The model must not go on waiting for a report that will never come. */
+function newsOfLost({ session }: Agent): Message[] {
+  const children = childrenOf(session)
+  const lost = children.filter(({ isLost }) => isLost).map(({ id }) => id)
+  if (lost.length === 0) return []
+  session.append('subagent/list', { children: children.map(({ isLost: _isLost, ...child }) => child) })
+  return [
+    userMessage(`These subagents were stopped before they reported: ${lost.join(', ')}. A message makes one go on.`, {
+      kind: 'plugin',
+      plugin: PLUGIN,
+    }),
+  ]
 }
 
 export const subagents = {
   name: PLUGIN,
   inject: ['agents', 'tools', 'systemPrompt', 'commands'],
-  async apply(
-    ctx: Context,
-    { maxDepth = 2, maxRunning = 10, outliveTurns = false, home, cwd }: SubagentConfig,
-  ): Promise<void> {
+  async apply(ctx: Context, { maxDepth = 2, maxRunning = 10, home, cwd }: SubagentConfig): Promise<void> {
     const kinds = await findKinds(home, cwd, (text) => ctx.logger.warn(text))
     const broods = new WeakMap<Agent, Brood>()
 
@@ -82,7 +89,13 @@ export const subagents = {
       run: (_text, { session }) => describeChildren(session),
     })
 
-    ctx.on('agent/session-start', ({ agent }) => noteLostChildren(agent))
+    ctx.on('agent/session-start', ({ agent }) => markLost(agent))
+    ctx.on('agent/pre-step', async ({ agent }, next) => {
+      const decision = await next()
+      return decision.kind === 'enter'
+        ? { kind: 'enter', messages: [...newsOfLost(agent), ...decision.messages] }
+        : decision
+    })
     ctx.on('session/event', ({ id }, event) => {
       const agent = event.type === 'turn/end' && event.data.reason.kind === 'aborted' ? ctx.agents.get(id) : undefined
       if (agent) void broods.get(agent)?.stopAll()
@@ -92,7 +105,7 @@ export const subagents = {
       'agent/turn-stopping',
       ({ agent, signal }) => {
         const brood = broods.get(agent)
-        return brood && (!outliveTurns || parentOf(agent)) ? holdTurn(agent, brood, signal) : undefined
+        return brood && !isAttended(agent) ? holdTurn(agent, brood, signal) : undefined
       },
       // First, so that whatever judges the finished work sees the children's too.
       { prepend: true },

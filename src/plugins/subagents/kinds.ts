@@ -14,6 +14,8 @@ export interface Kind {
   readonly prompt: string
   /** `PROVIDER/ID`; by default, the parent's. */
   readonly model?: string
+  /** Whether it is the person's own. Only then may its model be another provider's. */
+  readonly isOwn?: boolean
   readonly mayUse?: (tool: string) => boolean
   readonly isReadOnly?: boolean
 }
@@ -51,8 +53,18 @@ async function kindIn(text: string, file: string): Promise<Kind> {
     // Names such as "sonnet" and "inherit" say nothing of a provider.
     model: typeof model === 'string' && model.includes('/') ? model : undefined,
     mayUse: (tool) => (!allowed || has(allowed, tool)) && !has(denied, tool),
-    isReadOnly: readOnly === true || permissionMode === 'plan',
+    isReadOnly:
+      (readOnly !== undefined && ![false, 'no', 'false'].includes(readOnly as string)) || permissionMode === 'plan',
   }
+}
+
+/** With those one folder down. */
+const filesIn = (folder: string): string[] =>
+  namesIn(folder).flatMap((name) => [name, ...namesIn(join(folder, name)).map((inner) => join(name, inner))])
+
+/** Models that know Claude Code use its names for the stock kinds. */
+export function kindNamed(kinds: ReadonlyMap<string, Kind>, name: string): Kind | undefined {
+  return kinds.get(name) ?? kinds.get(name.toLowerCase().replace('general-purpose', 'general'))
 }
 
 /** By name. A project's kinds hide the person's, which hide the stock ones. */
@@ -64,14 +76,14 @@ export async function findKinds(home: string, cwd: string, warn: (text: string) 
     join(folder, '.reins/agents'),
   ])
   for (const folder of new Set([...ofUser, ...ofProject])) {
-    for (const name of namesIn(folder)
-      .filter((entry) => entry.endsWith('.md') && entry !== 'README.md')
+    for (const name of filesIn(folder)
+      .filter((entry) => entry.endsWith('.md') && basename(entry) !== 'README.md')
       .toSorted()) {
       const file = join(folder, name)
       try {
         const text = await (ofUser.includes(folder) ? readTextFile(file) : readProjectFile(file, cwd))
         const kind = await kindIn(text ?? '', file)
-        kinds.set(kind.name, kind)
+        kinds.set(kind.name, { ...kind, isOwn: ofUser.includes(folder) })
       } catch (error) {
         warn(`the kind of agent in ${file} is left out, because ${messageOf(error)}`)
       }

@@ -9,6 +9,8 @@ export interface ChildRecord {
   /** The start of its task. */
   readonly title: string
   readonly status: 'running' | 'done' | 'stopped'
+  /** It was stopped, and its parent has yet to hear of that. */
+  readonly isLost?: true
   readonly isFork?: true
   readonly model?: string
 }

@@ -2,7 +2,7 @@ import type { Agent } from '../../agent/agent.ts'
 import { ReinsError } from '../../kernel/errors.ts'
 import { defineTool, type Tool } from '../../tools/tool.ts'
 import type { Brood } from './brood.ts'
-import type { Kind } from './kinds.ts'
+import { type Kind, kindNamed } from './kinds.ts'
 import { describeChildren } from './records.ts'
 
 /** Neither has side effects of its own: each call that a child makes is judged by itself. */
@@ -25,7 +25,7 @@ export function subagentTools(broodOf: (agent: Agent) => Promise<Brood>, kinds: 
     isConcurrencySafe: () => true,
     isReadOnly: () => true,
     async execute({ prompt, kind: name, fork = false, background = false, model }, { agent, signal }) {
-      const kind = kinds.get(name || 'general')
+      const kind = kindNamed(kinds, name || 'general')
       if (!kind)
         throw new ReinsError(
           'NO_SUCH_KIND',
