@@ -3,17 +3,28 @@ import { basename, dirname, join } from 'node:path'
 import { namesIn } from '../kernel/files.ts'
 import { socketPath } from '../plugins/control/socket.ts'
 import { evict } from '../plugins/snapshots/prune.ts'
-import { listSessions } from '../store/catalog.ts'
+import { isChildId } from '../session/ids.ts'
+import { readHeading } from '../store/heading.ts'
 import { hold } from '../store/holder.ts'
 import { idOf, Layout, LOG_SUFFIX } from '../store/layout.ts'
+
+function spawnerOf(path: string): string | undefined {
+  try {
+    return readHeading(path).spawnedBy
+  } catch {
+    return undefined
+  }
+}
 
 /** Deletes a log, its subagents' and all that is kept beside it. A workspace's snapshots go with its last session: forks share them. */
 export async function deleteSession(home: string, path: string): Promise<void> {
   const [folder, id] = [dirname(path), idOf(path)]
   const log = await hold(path)
   try {
-    const children = listSessions(new Layout(home)).filter(({ spawnedBy }) => spawnedBy === id)
-    for (const child of children) await deleteSession(home, child.path)
+    const children = namesIn(folder)
+      .filter((name) => name.endsWith(LOG_SUFFIX) && isChildId(idOf(name)))
+      .map((name) => join(folder, name))
+    for (const child of children) if (spawnerOf(child) === id) await deleteSession(home, child)
     const sidecars = namesIn(folder).filter((name) => name.startsWith(`${id}.`) && name !== basename(path))
     for (const file of [
       ...sidecars.map((name) => join(folder, name)),

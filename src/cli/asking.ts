@@ -2,10 +2,11 @@ import { createInterface, type Interface } from 'node:readline'
 import { setTimeout as delay } from 'node:timers/promises'
 import type { Agent } from '../agent/agent.ts'
 import type { Approval, ApprovalRequest } from '../approval/service.ts'
+import { printable } from '../kernel/printable.ts'
 import { isRecord } from '../kernel/values.ts'
 import type { ToolExecution } from '../tools/tool.ts'
 import { say } from './output.ts'
-import { paint, printable } from './terminal.ts'
+import { paint } from './terminal.ts'
 
 const MAX_PREVIEW_LINES = 60
 const TYPE_AHEAD_MS = 50

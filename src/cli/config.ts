@@ -6,11 +6,12 @@ import { warningsOf } from '../app/runtime.ts'
 import { describeGated, leavesOf } from '../app/config/describe.ts'
 import { ReinsError } from '../kernel/errors.ts'
 import { defaultHome } from '../kernel/home.ts'
+import { printable } from '../kernel/printable.ts'
 import { count } from '../kernel/text.ts'
 import { EXIT } from './exit.ts'
 import { layersOf, type RowFlags } from './flags.ts'
 import { canAsk, confirm, print, printJson, say } from './output.ts'
-import { paint, printable } from './terminal.ts'
+import { paint } from './terminal.ts'
 
 const WIDTH = 44
 const STATES = { on: '', off: ' (off)', dormant: ' (off until it is configured)' }

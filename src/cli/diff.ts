@@ -1,5 +1,6 @@
+import { printable } from '../kernel/printable.ts'
 import { count } from '../kernel/text.ts'
-import { paint, printable } from './terminal.ts'
+import { paint } from './terminal.ts'
 
 const MAX_LINES = 12
 const WIDTH = 160

@@ -1,4 +1,5 @@
-import { paint, printable } from './terminal.ts'
+import { printable } from '../kernel/printable.ts'
+import { paint } from './terminal.ts'
 
 export const EXIT = { done: 0, failed: 1, usage: 2, cutOff: 3, blocked: 4, cancelled: 5, noAnswer: 6 } as const
 

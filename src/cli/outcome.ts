@@ -1,5 +1,6 @@
 import type { Agent } from '../agent/agent.ts'
-import { codeOf } from '../kernel/errors.ts'
+import { isCancelCause } from '../kernel/cancel.ts'
+import { codeOf, messageOf } from '../kernel/errors.ts'
 import type { TurnEndReason } from '../session/events.ts'
 import { complain, EXIT, fail } from './exit.ts'
 
@@ -25,10 +26,9 @@ export class Outcome {
   }
 
   commandFailed(error: unknown): void {
-    const isCancelled = !(error instanceof Error) || codeOf(error) === 'ABORT_ERR'
-    this.setback = isCancelled
+    this.setback = isCancelCause(error)
       ? { kind: 'aborted', reason: { kind: 'user' } }
-      : { kind: 'error', error: { code: codeOf(error), message: error.message } }
+      : { kind: 'error', error: { code: codeOf(error), message: messageOf(error) } }
   }
 
   /** Says what went wrong, if anything did, and returns the exit code. */

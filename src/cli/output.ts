@@ -1,5 +1,5 @@
 import { isatty } from 'node:tty'
-import { printable } from './terminal.ts'
+import { printable } from '../kernel/printable.ts'
 
 export function print(text: string): void {
   process.stdout.write(`${text}\n`)

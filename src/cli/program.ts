@@ -51,24 +51,13 @@ function withRowFlags(command: Command): Command {
     .option('--set <row.key=value>', 'change a setting; can be repeated', collect)
 }
 
-/** The command line. */
-export function createProgram(): Command {
-  const program = new Command('reins')
-    .description('A coding agent. Start with "reins demo", which needs no key.')
-    .version(version)
-    .exitOverride()
-    .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '').trim()) })
-
-  withRowFlags(program.command('run'))
-    .summary('do a task in this folder')
-    .description('Do a task in this folder. The answer goes to stdout, and progress to stderr.')
-    .argument('[prompt...]', 'the task; piped stdin is appended. With none, a resumed session carries on')
+/** What every front end takes. */
+function withAgentFlags(command: Command): Command {
+  return withRowFlags(command)
     .option('-m, --model <provider/id>', 'the model (default: deepseek/deepseek-flash)')
     .option('--base-url <url>', "the server's address, before /chat/completions")
     .option('--context-window <tokens>', "the size of the model's context", positiveInteger)
     .addOption(new Option('--effort <level>', 'how hard the model thinks').choices(EFFORTS))
-    .addOption(new Option('-c, --continue', 'go on with the newest session of this folder').conflicts('resume'))
-    .option('--resume <id>', 'go on with this session, in its own folder')
     .option('--images', 'the model takes images')
     .addOption(new Option('--mode <mode>', 'what the agent may do (default: workspace)').choices(MODES))
     .option('--allow <rule>', 'allow what matches; can be repeated', collect)
@@ -76,6 +65,36 @@ export function createProgram(): Command {
     .option('--deny <rule>', 'refuse what matches, in any mode', collect)
     .option('--max-steps <count>', 'stop before making more model requests than this', positiveInteger)
     .option('--max-cost <usd>', 'stop once this run has cost so much', positiveAmount)
+}
+
+function withSessionFlags(command: Command): Command {
+  return withAgentFlags(command)
+    .addOption(new Option('-c, --continue', 'go on with the newest session of this folder').conflicts('resume'))
+    .option('--resume <id>', 'go on with this session, in its own folder')
+}
+
+/** The command line. */
+export function createProgram(): Command {
+  const program = new Command('reins')
+    .description('A coding agent. Start it with "reins", or watch "reins demo", which needs no key.')
+    .version(version)
+    .exitOverride()
+    .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '').trim()) })
+
+  withSessionFlags(program.command('chat', { isDefault: true }))
+    .description('work with the agent in this terminal; "reins" alone does this')
+    .argument('[prompt...]', 'the first prompt')
+    .action(
+      lazily(
+        () => import('./chat.ts'),
+        ({ chat }) => chat,
+      ),
+    )
+
+  withSessionFlags(program.command('run'))
+    .summary('do a task in this folder')
+    .description('Do a task in this folder. The answer goes to stdout, and progress to stderr.')
+    .argument('[prompt...]', 'the task; piped stdin is appended. With none, a resumed session carries on')
     .option('--output-schema <file>', 'answer with JSON that fits this JSON Schema')
     .option('--until <command>', 'keep the turn going until this command passes')
     .option('--json', 'print each event of the log as a line of JSON, and nothing else')

@@ -1,5 +1,6 @@
 import type { Agent } from '../agent/agent.ts'
 import { rootOf } from '../agent/family.ts'
+import { printable } from '../kernel/printable.ts'
 import { count, oneLine } from '../kernel/text.ts'
 import { textOf } from '../llm/message.ts'
 import { addSpend, describeSpend, NO_SPEND } from '../llm/spend.ts'
@@ -9,7 +10,7 @@ import { type Entry, entryOf } from '../transcript/index.ts'
 import { CallOutput } from './call-output.ts'
 import { showDiff } from './diff.ts'
 import { printVerbatim } from './output.ts'
-import { hasCursor, paint, printable, StatusLine } from './terminal.ts'
+import { hasCursor, paint, StatusLine } from './terminal.ts'
 
 const WIDTH = 160
 const ACTIVITY = { reasoning: 'thinking', text: 'writing', call: 'writing a tool call' }

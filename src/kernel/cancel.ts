@@ -46,3 +46,8 @@ export async function unlessCancelled<T>(work: Awaitable<T>, signal: AbortSignal
 export function isCancellation(error: unknown, signal: AbortSignal): boolean {
   return signal.aborted && (error === signal.reason || ['ABORT_ERR', 'ABANDONED'].includes(codeOf(error)))
 }
+
+/** Whether a job's rejection, seen from outside, is a cancel: a cause is thrown as it is, and is no `Error`. */
+export function isCancelCause(error: unknown): boolean {
+  return !(error instanceof Error) || codeOf(error) === 'ABORT_ERR'
+}

@@ -16,3 +16,12 @@ export function figure(amount: number): string {
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`
 }
+
+const twoDigits = (value: number): string => String(value).padStart(2, '0')
+
+/** Local time, to the minute. `Intl` would take longer to load than a listing takes. */
+export function formatTime(time: number): string {
+  const date = new Date(time)
+  const day = `${date.getFullYear()}-${twoDigits(date.getMonth() + 1)}-${twoDigits(date.getDate())}`
+  return `${day} ${twoDigits(date.getHours())}:${twoDigits(date.getMinutes())}`
+}

@@ -1,6 +1,7 @@
 // A local server's context is whatever it was started with, so only the server can tell.
 import { isRecord } from '../kernel/values.ts'
 import type { Endpoint } from './endpoint.ts'
+import { ProviderError } from './errors.ts'
 import { askForJson } from './transport.ts'
 
 export interface Probed {
@@ -54,4 +55,18 @@ export async function probeOllama(model: string, endpoint: Endpoint): Promise<Pr
     contextWindow: sizeOf(loaded?.context_length),
     images: Array.isArray(capabilities) && capabilities.includes('vision'),
   }
+}
+
+/** The ids that a server offers. It throws if nothing answers; one that has no such list, or wants a key for it, gives none. */
+export async function listModels({ baseUrl }: Endpoint): Promise<string[]> {
+  const exchange = {
+    url: new URL(`${baseUrl}/models`),
+    headers: {},
+    signal: new AbortController().signal,
+    stallSeconds: ANSWER_SECONDS,
+  }
+  const answer = await askForJson(exchange).catch((error: unknown) => {
+    if (!(error instanceof ProviderError && error.status)) throw error
+  })
+  return listOf(fieldsOf(answer).data).map(({ id }) => String(id))
 }

@@ -9,7 +9,7 @@ import { describeMiss } from './miss.ts'
 export type Entry =
   | { readonly kind: 'turn'; readonly turn: number; readonly time: number }
   | ({ readonly kind: 'step' } & StepPosition)
-  | { readonly kind: 'input'; readonly text: string; readonly plugin?: string }
+  | { readonly kind: 'input'; readonly text: string; readonly plugin?: string; readonly images?: number }
   | { readonly kind: 'streaming'; readonly of: 'text' | 'reasoning' | 'call'; readonly text: string }
   | ({
       readonly kind: 'reply'
@@ -79,7 +79,7 @@ const SUBJECTS = new Map(
     present_plan: 'plan',
     agent: 'prompt',
     agents: 'action',
-    skill: 'name',
+    skill: 'skill',
   }),
 )
 
@@ -98,7 +98,13 @@ export function entryOf(event: SessionEvent): Entry | undefined {
       return { kind: 'step', ...event.data }
     case 'user/message': {
       const { content, source } = event.data
-      return { kind: 'input', text: textOf(content), ...(source.kind === 'plugin' && { plugin: source.plugin }) }
+      const images = content.filter(({ type }) => type === 'image').length
+      return {
+        kind: 'input',
+        text: textOf(content),
+        ...(images > 0 && { images }),
+        ...(source.kind === 'plugin' && { plugin: source.plugin }),
+      }
     }
     case 'assistant/chunk': {
       const { chunk } = event.data

@@ -2,11 +2,11 @@ import { rebuildAside, rebuildRequest, type RebuiltRequest } from '../../archive
 import { repairLog } from '../../archive/repair.ts'
 import { type Verdict, verifyLog } from '../../archive/verify.ts'
 import { ReinsError } from '../../kernel/errors.ts'
+import { printable } from '../../kernel/printable.ts'
 import { count } from '../../kernel/text.ts'
 import { idOf } from '../../store/layout.ts'
 import { EXIT } from '../exit.ts'
 import { print, printJson, say } from '../output.ts'
-import { printable } from '../terminal.ts'
 import { type Flags, layout } from './place.ts'
 
 function printProblems(problems: Verdict['problems']): void {

@@ -1,12 +1,12 @@
 import { replayLog } from '../../archive/read.ts'
 import { deliver } from '../../archive/remote.ts'
 import { ReinsError } from '../../kernel/errors.ts'
+import { printable } from '../../kernel/printable.ts'
 import { textOf, userMessage } from '../../llm/message.ts'
 import { isHeld } from '../../store/holder.ts'
 import { EXIT } from '../exit.ts'
 import { print, printJson, say } from '../output.ts'
 import { describeParked, type Parked, parkedIn } from '../parked.ts'
-import { printable } from '../terminal.ts'
 import { type Flags, home, layout } from './place.ts'
 
 interface InboxFlags extends Flags {

@@ -1,9 +1,11 @@
 import { homedir } from 'node:os'
+import { printable } from '../../kernel/printable.ts'
+import { formatTime } from '../../kernel/text.ts'
 import { listSessions, type SessionInfo } from '../../store/catalog.ts'
 import { EXIT } from '../exit.ts'
 import { print, say, toJson } from '../output.ts'
-import { paint, printable } from '../terminal.ts'
-import { type Flags, formatTime, layout, scopeOf } from './place.ts'
+import { paint } from '../terminal.ts'
+import { type Flags, layout, scopeOf } from './place.ts'
 
 const FOLDER_WIDTH = 28
 

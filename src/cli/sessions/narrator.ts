@@ -1,9 +1,9 @@
-import { count, oneLine } from '../../kernel/text.ts'
+import { printable } from '../../kernel/printable.ts'
+import { count, formatTime, oneLine } from '../../kernel/text.ts'
 import { describeSpend, type Spend } from '../../llm/spend.ts'
 import type { Entry } from '../../transcript/index.ts'
 import { showDiff } from '../diff.ts'
-import { paint, printable } from '../terminal.ts'
-import { formatTime } from './place.ts'
+import { paint } from '../terminal.ts'
 
 const WIDTH = 160
 const RESULT_LINES = 3

@@ -13,15 +13,6 @@ export const layout = new Layout(home)
 /** The workspace that `--here` narrows a command to. */
 export const scopeOf = ({ here }: Flags): string | undefined => (here ? realpathSync('.') : undefined)
 
-const twoDigits = (value: number): string => String(value).padStart(2, '0')
-
-/** Local time, to the minute. `Intl` would take longer to load than a listing takes. */
-export function formatTime(time: number): string {
-  const date = new Date(time)
-  const day = `${date.getFullYear()}-${twoDigits(date.getMonth() + 1)}-${twoDigits(date.getDate())}`
-  return `${day} ${twoDigits(date.getHours())}:${twoDigits(date.getMinutes())}`
-}
-
 /** For a command that only reads, and may go on for long: it ends when its reader does. */
 export function endWithReader(): void {
   process.stdout.on('error', () => process.exit(141))

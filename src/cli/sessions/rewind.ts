@@ -1,18 +1,11 @@
 import { isDeepStrictEqual } from 'node:util'
-import {
-  assertNoEditIsLost,
-  type FileChange,
-  planRewind,
-  rewind,
-  type RewindPlan,
-  type RewindRequest,
-} from '../../archive/rewind.ts'
+import { assertNoEditIsLost, planRewind, rewind, type RewindPlan, type RewindRequest } from '../../archive/rewind.ts'
+import { describePlan } from '../../front/describe.ts'
 import { ReinsError } from '../../kernel/errors.ts'
-import { count, oneLine } from '../../kernel/text.ts'
+import { printable } from '../../kernel/printable.ts'
 import { idOf } from '../../store/layout.ts'
 import { complain, EXIT } from '../exit.ts'
 import { canAsk, confirm, print, printJson, say } from '../output.ts'
-import { printable } from '../terminal.ts'
 import { type Flags, home, layout } from './place.ts'
 
 interface RewindFlags extends Flags {
@@ -22,22 +15,6 @@ interface RewindFlags extends Flags {
   readonly force?: boolean
   readonly keepEdits?: boolean
   readonly files: boolean
-}
-
-function describeFile({ action, path, isEdited }: FileChange): string {
-  const remark =
-    action === 'skip' ? '  (ignored or too large, so in no snapshot)' : isEdited ? '  (may hold edits of yours)' : ''
-  return `  ${action.padEnd(8)}  ${path.replaceAll('\n', '\\n')}${remark}`
-}
-
-function describePlan({ removedMessages, restoredMessages, prompts, files }: RewindPlan): string {
-  const restored = restoredMessages > 0 ? `, and gets ${restoredMessages} back` : ''
-  return [
-    `The conversation loses ${count(removedMessages, 'message')}${restored}.`,
-    ...prompts.map((prompt) => `  > ${oneLine(prompt, 100)}`),
-    files.length > 0 ? 'Files:' : 'No file changes.',
-    ...files.map(describeFile),
-  ].join('\n')
 }
 
 export async function rewindSession(prefix: string, turn: number | undefined, flags: RewindFlags): Promise<number> {

@@ -1,10 +1,12 @@
 import { searchLog } from '../../archive/search.ts'
 import { ReinsError } from '../../kernel/errors.ts'
+import { printable } from '../../kernel/printable.ts'
+import { formatTime } from '../../kernel/text.ts'
 import { listSessions } from '../../store/catalog.ts'
 import { EXIT } from '../exit.ts'
 import { print, printJson, say } from '../output.ts'
-import { paint, printable } from '../terminal.ts'
-import { endWithReader, type Flags, formatTime, layout, scopeOf } from './place.ts'
+import { paint } from '../terminal.ts'
+import { endWithReader, type Flags, layout, scopeOf } from './place.ts'
 
 export async function search(words: string[], flags: Flags): Promise<number> {
   const wanted = words.join(' ')

@@ -1,4 +1,6 @@
 import { type Watcher, watchLog } from '../../archive/watch.ts'
+import { printable } from '../../kernel/printable.ts'
+import { formatTime } from '../../kernel/text.ts'
 import type { SessionEvent } from '../../session/events.ts'
 import { Queue } from '../../session/queue.ts'
 import type { SessionHeader } from '../../session/store.ts'
@@ -10,9 +12,8 @@ import { escapeMarkdown, toMarkdown } from '../../transcript/markdown.ts'
 import { EXIT, fail } from '../exit.ts'
 import { print, printJson, printVerbatim } from '../output.ts'
 import { describeParked, parkedIn } from '../parked.ts'
-import { printable } from '../terminal.ts'
 import { Narrator } from './narrator.ts'
-import { endWithReader, type Flags, formatTime, layout } from './place.ts'
+import { endWithReader, type Flags, layout } from './place.ts'
 
 type View = Omit<Watcher, 'damage'>
 

@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises'
+import { unifiedDiff } from '../../kernel/diff.ts'
 import { ReinsError } from '../../kernel/errors.ts'
 import { redact, REDACTED } from '../../kernel/secrets.ts'
 import type { ToolExecution } from '../../tools/tool.ts'
@@ -9,7 +10,6 @@ import { replaceFile } from './replace.ts'
 
 const MAX_FILE_MIB = 64
 const MAX_DIFF_LENGTH = 32 * 1024
-const DIFF_OPTIONS = { context: 3, timeout: 500 }
 
 export interface Original {
   readonly bytes: Buffer
@@ -26,16 +26,8 @@ export async function loadOriginal(path: string, exec: ToolExecution): Promise<O
   return { bytes, codec: await codecNamed(encoding) }
 }
 
-async function unifiedDiff(before: string, after: string): Promise<string> {
-  const { structuredPatch } = await import('diff')
-  const hunks = structuredPatch('', '', before, after, '', '', DIFF_OPTIONS)?.hunks
-  if (!hunks) return '@@ too many changes to show @@'
-  const diff = hunks
-    .flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
-      `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,
-      lines.join('\n'),
-    ])
-    .join('\n')
+async function cappedDiff(before: string, after: string): Promise<string> {
+  const diff = (await unifiedDiff(before, after)) ?? '@@ too many changes to show @@'
   return diff.length > MAX_DIFF_LENGTH
     ? `${diff.slice(0, diff.lastIndexOf('\n', MAX_DIFF_LENGTH) + 1)}@@ and more @@`
     : diff
@@ -64,5 +56,5 @@ export async function commitChange(
   }
   await replaceFile(path, changed)
   const file = sight(path, stampOf(changed, statExistingFile(path)), codec.name)
-  exec.annotate({ file, diff: await unifiedDiff(before, after) })
+  exec.annotate({ file, diff: await cappedDiff(before, after) })
 }

@@ -46,7 +46,6 @@ const RENAMES: readonly Rename[] = [
     toTheirs: eachItem(({ text, status }) => ({ content: text, status, activeForm: text })),
     toOurs: eachItem(({ content, status }) => ({ text: content, status })),
   },
-  { tool: 'skill', ours: 'name', theirs: 'skill' },
   { tool: 'agent', ours: 'background', theirs: 'run_in_background' },
   {
     tool: 'agent',

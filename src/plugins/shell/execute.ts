@@ -12,7 +12,7 @@ import { describeEnding, isSuccess, withAdvice } from './report.ts'
 export { Jobs }
 
 /** Nobody is there to answer a pager, an editor or a password prompt, and `git status` must not write. */
-const UNATTENDED = {
+export const UNATTENDED = {
   PAGER: 'cat',
   GIT_PAGER: 'cat',
   GIT_EDITOR: 'true',

@@ -70,8 +70,18 @@ const jobsTool = defineTool({
 
 export const shell = {
   name: 'shell',
-  inject: ['tools'],
+  inject: ['tools', 'commands'],
   apply(ctx: Context, { home = defaultHome() }: { readonly home?: string } = {}): void {
     for (const tool of [bashTool(home), jobsTool]) ctx.tools.register(tool)
+    ctx.commands.register({
+      name: 'jobs',
+      description: 'list background jobs, or stop one',
+      hint: '[stop ID]',
+      async run(text, agent) {
+        const jobs = (await import('./execute.ts')).Jobs.of(agent)
+        if (!/^(stop \d+)?$/.test(text)) throw new ReinsError('USAGE', 'use /jobs, or /jobs stop ID')
+        return text ? jobs.stop(Number(text.slice('stop '.length)), new AbortController().signal) : jobs.list()
+      },
+    })
   },
 }

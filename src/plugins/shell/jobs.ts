@@ -27,6 +27,13 @@ interface Job extends Launch {
   isWatched: boolean
 }
 
+declare module '../../session/events.ts' {
+  interface SessionEvents {
+    /** Whenever a job starts or ends. None outlives the process that logged it. */
+    'jobs/running': { readonly jobs: readonly { readonly id: number; readonly command: string }[] }
+  }
+}
+
 const MAX_RUNNING = 16
 const MAX_KEPT = 64
 
@@ -39,10 +46,13 @@ export class Jobs {
   private readonly agent: Agent
   private readonly jobs = new Map<number, Job>()
   private lastId = 0
+  /** The session is closed. */
+  private isOver = false
 
   private constructor(agent: Agent) {
     this.agent = agent
     agent.ctx.on('agent/disposed', () => {
+      this.isOver = true
       const running = this.running()
       for (const job of running) this.halt(job)
       const text = `${count(running.length, 'background job')} ended with the run: ${running.map(titleOf).join(', ')}`
@@ -76,6 +86,7 @@ export class Jobs {
       })
       .then((ending) => this.finish(job, ending))
     this.jobs.set(id, job)
+    this.announce()
     const oldest = this.jobs.size > MAX_KEPT ? [...this.jobs.values()].find(({ ending }) => ending) : undefined
     if (oldest) this.jobs.delete(oldest.id)
     return `Started job ${id}. You will be told when it ends; read its output with jobs.`
@@ -116,11 +127,17 @@ export class Jobs {
 
   private finish(job: Job, ending: Ending): void {
     job.ending = ending
+    this.announce()
     if (job.isWatched || job.controller.signal.aborted) return
     const { agent } = this
     const news = userMessage(`${statusOf(job)} Read its output with jobs.`, { kind: 'plugin', plugin: 'shell' })
     // An agent that was stopped stays stopped, and hears of it at its next step.
     agent.send(news, 'next-step', agent.status === 'idle' && !agent.session.isUnfinished)
+  }
+
+  private announce(): void {
+    const jobs = this.running().map(({ id, command }) => ({ id, command: oneLine(command.script, 200) }))
+    if (!this.isOver) this.agent.session.append('jobs/running', { jobs })
   }
 
   private running(): Job[] {

@@ -1,0 +1,16 @@
+import { readFileSync, statSync } from 'node:fs'
+import { absolutePath } from '../kernel/paths.ts'
+import { checkedImage } from '../llm/image.ts'
+import type { ImageBlock } from '../llm/message.ts'
+
+const MENTION = /(?<=^|\s)@(?:"([^"\n]+)"|(\S+?\.(?:png|jpe?g|gif|webp))(?=[\s,.;:!?)，。]|$))/gi
+const IMAGE_NAME = /\.(png|jpe?g|gif|webp)$/i
+
+/** The images that a prompt names with `@`. Other files are left for the model to read, under its permissions. */
+export function imagesMentionedIn(text: string, cwd: string): Promise<ImageBlock[]> {
+  const paths = Array.from(text.matchAll(MENTION), ([, quoted, bare]) => absolutePath(quoted ?? bare ?? '', cwd))
+  const images = [...new Set(paths)].filter(
+    (path) => IMAGE_NAME.test(path) && statSync(path, { throwIfNoEntry: false })?.isFile(),
+  )
+  return Promise.all(images.map((path) => checkedImage(path, statSync(path).size, () => readFileSync(path))))
+}

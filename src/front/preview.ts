@@ -1,0 +1,63 @@
+import { readFileSync, statSync } from 'node:fs'
+import { unifiedDiff } from '../kernel/diff.ts'
+import { decodeAll, detectCodec } from '../kernel/encoding.ts'
+import { absolutePath } from '../kernel/paths.ts'
+import { redact } from '../kernel/secrets.ts'
+import { isRecord } from '../kernel/values.ts'
+import type { ToolExecution } from '../tools/tool.ts'
+
+/** What a person is asked to approve. */
+export type Preview =
+  | { readonly kind: 'command'; readonly command: string }
+  | { readonly kind: 'plan'; readonly plan: string }
+  /** `before` is absent for a new file. `diff` is unified, without a header. */
+  | {
+      readonly kind: 'change'
+      readonly path: string
+      readonly before?: string
+      readonly after: string
+      readonly diff: string
+    }
+  | { readonly kind: 'arguments'; readonly json: string }
+
+const MAX_FILE_BYTES = 2 ** 20
+
+async function textIn(path: string): Promise<string | undefined> {
+  try {
+    const stats = statSync(path)
+    if (!stats.isFile() || stats.size > MAX_FILE_BYTES) return '[a file that is too large to show]\n'
+    const bytes = readFileSync(path)
+    const codec = await detectCodec(bytes, true)
+    return codec ? decodeAll(codec, bytes).replaceAll('\r\n', '\n') : '[a binary file]\n'
+  } catch {
+    return undefined
+  }
+}
+
+/** An edit is shown in its place if that can be found, and by itself if not. */
+function edited(
+  file: string | undefined,
+  { old_string, new_string, replace_all }: Record<string, unknown>,
+): [string, string] {
+  const [old, fresh] = [String(old_string), String(new_string)]
+  if (!old || !file?.includes(old)) return [old, fresh]
+  return [file, replace_all ? file.replaceAll(old, () => fresh) : file.replace(old, () => fresh)]
+}
+
+/** It goes by the tool, not by which arguments there are: a model can add ones that mean nothing. */
+export async function previewOf({ name, access = [], arguments: args, agent }: ToolExecution): Promise<Preview> {
+  const fields = isRecord(args) ? args : {}
+  if (name === 'present_plan') return { kind: 'plan', plan: String(fields.plan) }
+  if (name === 'write' || name === 'edit') {
+    const path = absolutePath(String(fields.file_path), agent.session.cwd)
+    const file = await textIn(path)
+    const texts = name === 'edit' ? edited(file, fields) : [file, String(fields.content)]
+    const [before, after = ''] = texts.map((text) => text && redact(text, agent.ctx.llm.secrets()))
+    const diff = (await unifiedDiff(before ?? '', after)) ?? after.replaceAll(/^/gm, '+')
+    return { kind: 'change', path, before, after, diff }
+  }
+  const commands = access.flatMap((item) => (item.kind === 'command' ? [item.command] : []))
+  return commands.length > 0
+    ? { kind: 'command', command: commands.join('\n') }
+    : { kind: 'arguments', json: JSON.stringify(args, undefined, 2) }
+}

@@ -1,0 +1,86 @@
+import { relative } from 'node:path'
+import { setTimeout as delay } from 'node:timers/promises'
+import { parentOf } from '../agent/family.ts'
+import type { Approval, ApprovalRequest, Question } from '../approval/service.ts'
+import { type Preview, previewOf } from '../front/preview.ts'
+import type { ToolExecution } from '../tools/tool.ts'
+import type { Chat } from './chat.ts'
+import { askLine, type Choice, choose } from './panels.ts'
+
+/** A question waits for a pause in typing, so that no letter of a prompt can answer it. */
+const PAUSE_MS = 800
+
+async function pauseInTyping(chat: Chat, signal: AbortSignal): Promise<void> {
+  for (let wait; (wait = chat.lastTypedAt + PAUSE_MS - Date.now()) > 0;) await delay(wait, undefined, { signal })
+}
+
+/** Whole, and in the scrollback, since it can be longer than the screen. */
+function show(chat: Chat, preview: Preview, cwd: string): void {
+  if (preview.kind === 'plan') chat.showAtOnce({ kind: 'remark', text: preview.plan, format: 'markdown' })
+  else if (preview.kind === 'change')
+    chat.showAtOnce({ kind: 'remark', text: `+++ b/${relative(cwd, preview.path)}\n${preview.diff}`, format: 'diff' })
+  else
+    chat.showAtOnce({
+      kind: 'remark',
+      text: preview.kind === 'command' ? preview.command.replaceAll(/^/gm, '$ ') : preview.json,
+    })
+}
+
+function answersTo({ kind, rules }: ApprovalRequest): Choice<Approval['kind']>[] {
+  if (kind === 'plan')
+    return [
+      { key: 'y', label: 'Yes, carry it out', value: 'once' },
+      { key: 'n', label: 'No, and say what to change', value: 'no' },
+    ]
+  const detail = rules.join(', ')
+  const lasting: Choice<Approval['kind']>[] = [
+    { key: 's', label: 'Yes, for this session', value: 'session', detail },
+    { key: 'a', label: 'Yes, always in this folder', value: 'always' },
+  ]
+  return [
+    { key: 'y', label: 'Yes, once', value: 'once' },
+    ...(rules.length > 0 ? lasting : []),
+    { key: 'n', label: 'No, and say why', value: 'no' },
+  ]
+}
+
+const whose = ({ agent }: ToolExecution): string => (parentOf(agent) ? `${agent.id}: ` : '')
+
+async function approve(chat: Chat, exec: ToolExecution, request: ApprovalRequest): Promise<Approval> {
+  const { signal } = exec
+  const [preview] = await Promise.all([previewOf(exec), chat.feed.load()])
+  await pauseInTyping(chat, signal)
+  show(chat, preview, exec.agent.session.cwd)
+  const title =
+    request.kind === 'plan'
+      ? 'Carry out this plan?'
+      : `${request.reason.replace(/^./, (first) => first.toUpperCase())}.`
+  const kind = await choose(chat.screen, whose(exec) + title, answersTo(request), signal)
+  if (kind === undefined && !signal.aborted) chat.stop()
+  if (kind !== 'no') return { kind: kind ?? 'no' }
+  return {
+    kind,
+    reason: await askLine(chat.screen, 'What should it do instead? You can leave this empty.', { signal }),
+  }
+}
+
+async function answer(chat: Chat, exec: ToolExecution, { question, options = [] }: Question): Promise<string> {
+  const { signal } = exec
+  await pauseInTyping(chat, signal)
+  const title = whose(exec) + question
+  const choices = [
+    ...options.map((label, index) => ({ key: `${index + 1}`, label, value: label })),
+    { key: 'o', label: 'Something else', value: '' },
+  ]
+  const picked = options.length > 0 ? await choose(chat.screen, title, choices, signal) : ''
+  const text = picked === '' ? await askLine(chat.screen, title, { signal }) : picked
+  if (text === undefined && !signal.aborted) chat.stop()
+  return text ?? ''
+}
+
+/** Puts the approvals and questions of an agent, and of its children, to the person. */
+export function serveQuestions(chat: Chat): void {
+  const { ctx } = chat.conversation.agent
+  ctx.on('agent/approval', (exec, request) => approve(chat, exec, request))
+  ctx.on('agent/question', (exec, question) => answer(chat, exec, question))
+}

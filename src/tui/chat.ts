@@ -1,0 +1,223 @@
+import { Editor, type EditorTheme } from '@earendil-works/pi-tui/dist/components/editor.js'
+import { rootOf } from '../agent/family.ts'
+import { imagesMentionedIn } from '../front/attachments.ts'
+import type { Conversation } from '../front/conversation.ts'
+import { isCancelCause } from '../kernel/cancel.ts'
+import { messageOf, ReinsError } from '../kernel/errors.ts'
+import { suggestion } from '../kernel/nearest.ts'
+import { printable } from '../kernel/printable.ts'
+import { redact } from '../kernel/secrets.ts'
+import type { InboxTarget } from '../session/events.ts'
+import { entryOf } from '../transcript/index.ts'
+import type { Item } from '../transcript/reducer.ts'
+import { completions } from './completion.ts'
+import { Feed } from './feed.ts'
+import { PromptHistory } from './history.ts'
+import { renderInbox, settleParked } from './inbox.ts'
+import type { Screen, View } from './screen.ts'
+import { statusLine, TICK_MS, type Work, workLines } from './status.ts'
+import { bold, cyan, dim, fit, safe } from './style.ts'
+
+const EDITOR_THEME: EditorTheme = {
+  borderColor: dim,
+  selectList: {
+    selectedPrefix: cyan,
+    selectedText: (text) => cyan(bold(text)),
+    description: dim,
+    scrollInfo: dim,
+    noMatch: dim,
+  },
+}
+const SHELL_LINES_SHOWN = 8
+
+/** One conversation on the screen: its transcript, what is at work, the inbox, the editor and the status line. */
+export class Chat implements View {
+  readonly screen: Screen
+  readonly conversation: Conversation
+  readonly editor: Editor
+  readonly feed: Feed
+  lastTypedAt = 0
+  hint = '/help'
+  private readonly home: string
+  private readonly history: PromptHistory
+  private readonly doing = new Map<string, string>()
+  private jobs: Work['jobs'] = []
+  private phase: { readonly name: string | undefined; readonly since: number } = { name: undefined, since: 0 }
+  /** The person's own `!command`, while it runs. */
+  private shell: { readonly controller: AbortController; output: string } | undefined
+  private commandsRunning = 0
+  /** Prompts go in the order in which they were typed, though one may have to wait for its images. */
+  private sending: Promise<unknown> = Promise.resolve()
+  private isClosed = false
+
+  constructor(screen: Screen, conversation: Conversation, home: string) {
+    const { agent, transcript } = conversation
+    this.screen = screen
+    this.conversation = conversation
+    this.home = home
+    this.feed = new Feed(transcript, () => screen.requestRender())
+    this.history = new PromptHistory(home, agent.session.cwd)
+    this.editor = new Editor(screen, EDITOR_THEME, { paddingX: 2, autocompleteMaxVisible: 8 })
+    this.editor.setAutocompleteProvider(completions(agent))
+    this.editor.onSubmit = (text) => this.submit(text, 'next-step')
+    for (const text of this.history.read()) this.editor.addToHistory(safe(text))
+    this.watch()
+  }
+
+  get isBusy(): boolean {
+    return this.conversation.agent.status === 'running' || this.shell !== undefined || this.commandsRunning > 0
+  }
+
+  takeSettled(width: number): string[] {
+    return this.feed.takeSettled(width)
+  }
+
+  restart(): void {
+    this.feed.restart()
+  }
+
+  live(width: number, panel: readonly string[] | undefined): string[] {
+    const { conversation, doing, jobs } = this
+    const { agent, transcript } = conversation
+    const name = this.isBusy && !panel ? (transcript.activity ?? 'running') : undefined
+    if (name !== this.phase.name) this.phase = { name, since: Date.now() }
+    const work = { activity: name, since: this.phase.since, stallSeconds: this.stallSeconds, doing, jobs }
+    const shell = this.shell?.output.trimEnd().split('\n').slice(-SHELL_LINES_SHOWN) ?? []
+    const above = [
+      ...shell.map((line) => fit(dim(`  ${safe(line)}`), width)),
+      ...workLines(conversation, work, width),
+      ...(panel ? [] : renderInbox(conversation, width)),
+    ]
+    return [
+      ...this.feed.live(width, this.screen.terminal.rows),
+      '',
+      ...above,
+      ...(panel ?? this.editor.render(width)),
+      statusLine(conversation, agent.status === 'idle' || this.hint !== '/help' ? this.hint : '', width),
+    ]
+  }
+
+  show(item: Item): void {
+    this.conversation.transcript.add(item)
+    this.screen.requestRender()
+  }
+
+  /** Ahead of the calls that are still open, which would otherwise keep it out of the scrollback. */
+  showAtOnce(item: Item): void {
+    this.conversation.transcript.addSettled(item)
+    this.screen.requestRender()
+  }
+
+  complain(error: unknown): void {
+    this.show({ kind: 'notice', text: messageOf(error), isProblem: true })
+  }
+
+  /** Puts text back in the editor, ahead of whatever is there. */
+  handBack(...texts: string[]): void {
+    if (texts.length > 0)
+      this.editor.setText(printable([...texts, this.editor.getExpandedText()].filter(Boolean).join('\n\n')))
+    this.screen.requestRender()
+  }
+
+  stop(): void {
+    if (this.shell) this.shell.controller.abort()
+    else this.handBack(...this.conversation.stop())
+  }
+
+  /** While the agent is idle, either `target` starts a turn. */
+  submit(text: string, target: InboxTarget): void {
+    if (text === '') return
+    const { agent } = this.conversation
+    this.lastTypedAt = 0
+    this.editor.addToHistory(text)
+    this.history.add(redact(text, agent.ctx.llm.secrets()))
+    const failed = (error: unknown): void => {
+      this.complain(error)
+      this.handBack(text)
+    }
+    const command = text.startsWith('!') ? this.runShell(text.slice(1).trim()) : agent.ctx.commands.run(agent, text)
+    if (command) this.awaitCommand(command)
+    else this.sending = this.sending.then(() => this.send(text, target)).catch(failed)
+  }
+
+  close(): void {
+    this.isClosed = true
+    this.shell?.controller.abort()
+  }
+
+  private get stallSeconds(): number | undefined {
+    return this.phase.name === 'waiting' ? this.conversation.agent.ctx.get('models')?.stallSeconds : undefined
+  }
+
+  private awaitCommand(command: Promise<string>): void {
+    this.commandsRunning++
+    void command
+      .then((text) => text && this.show({ kind: 'remark', text }))
+      .catch((error: unknown) => this.complain(isCancelCause(error) ? 'cancelled' : error))
+      .finally(() => {
+        this.commandsRunning--
+        if (this.conversation.agent.status === 'idle') this.conversation.transcript.activity = undefined
+        this.screen.requestRender()
+      })
+  }
+
+  private async send(text: string, target: InboxTarget): Promise<void> {
+    const { conversation, screen } = this
+    const { agent } = conversation
+    if (/^\/[\w-]+$/.test(text)) {
+      throw new ReinsError(
+        'USAGE',
+        `there is no command ${text}. ${suggestion(
+          text,
+          agent.ctx.commands.list().map(({ name }) => `/${name}`),
+        )}`,
+      )
+    }
+    const message = await conversation.compose(text, await imagesMentionedIn(text, agent.session.cwd))
+    const order = await settleParked(screen, conversation)
+    if (!order) return this.handBack(text)
+    if (order.isFirst) agent.inbox.prepend('next-turn', message)
+    else agent.send(message, agent.status === 'idle' ? 'next-turn' : target, true)
+    agent.wake()
+  }
+
+  private async runShell(script: string): Promise<string> {
+    if (this.shell) throw new ReinsError('USAGE', 'your last command is still running; esc stops it')
+    if (script === '') throw new ReinsError('USAGE', 'put a command after the !, as in: !git status')
+    const shell = (this.shell = { controller: new AbortController(), output: `$ ${script}\n` })
+    const show = (text: string): void => void (shell.output = (shell.output + text).slice(-4000))
+    const { runForPerson } = await import('./outside.ts')
+    return runForPerson(this.conversation, script, this.home, shell.controller.signal, show).finally(
+      () => (this.shell = undefined),
+    )
+  }
+
+  private watch(): void {
+    const { screen, doing } = this
+    const { agent, transcript } = this.conversation
+    const redraw = (): void => void (this.isClosed || screen.requestRender())
+    agent.ctx.on('session/event', (_session, event) => {
+      if (event.type === 'jobs/running') this.jobs = event.data.jobs
+      if (event.type === 'turn/start') void this.feed.load()
+      redraw()
+    })
+    agent.ctx.on('agent/status', redraw)
+    agent.ctx.on('tools/output', redraw)
+    agent.ctx.on(
+      'agent/created',
+      ({ agent: child }) => {
+        if (rootOf(child) !== agent) return
+        child.ctx.on('agent/disposed', () => void doing.delete(child.id))
+        child.ctx.on('session/event', (_session, event) => {
+          const entry = entryOf(event)
+          if (entry?.kind === 'call') doing.set(child.id, `${entry.name} ${entry.subject}`)
+        })
+      },
+      { global: true },
+    )
+    const isMoving = (): boolean =>
+      this.isBusy || this.jobs.length > 0 || transcript.children.some(({ status }) => status === 'running')
+    const ticker = setInterval(() => isMoving() && redraw(), TICK_MS).unref()
+    agent.ctx.effect(() => () => clearInterval(ticker))
+  }
+}

@@ -1,0 +1,126 @@
+import { count, oneLine } from '../kernel/text.ts'
+import type { CallItem, Item } from '../transcript/reducer.ts'
+import { bold, cyan, dim, fit, green, italic, paragraph, plain, red, safe, type Style } from './style.ts'
+
+export interface Look {
+  readonly width: number
+  /** Whether reasoning, results and plugins' messages are shown in full. */
+  readonly isExpanded: boolean
+  readonly markdown: (text: string, width: number) => string[]
+}
+
+const FOLDED = { diff: 16, output: 4, input: 12 }
+const MARGIN = '    '
+/** Their first line is no summary of them. */
+const COUNTED = new Set(['read', 'grep', 'glob', 'web_fetch', 'skill'])
+
+const more = (lines: number): string => dim(`${MARGIN}… ${count(lines, 'more line')} (ctrl+o)`)
+const indented = (text: string, width: number, style: Style): string[] =>
+  paragraph(text, width, style, MARGIN, MARGIN.length)
+const cut = (line: string, width: number, style: Style): string =>
+  fit(MARGIN + style(safe(line.slice(0, width * 2))), width)
+
+function diffStyle(line: string): Style {
+  if (/^(diff --git|\+\+\+ b\/|--- a\/)/.test(line)) return bold
+  return line.startsWith('+') ? green : line.startsWith('-') ? red : dim
+}
+
+export function renderDiff(diff: string, width: number, limit = Infinity): string[] {
+  const lines = diff
+    .trimEnd()
+    .split('\n')
+    .filter((line) => !line.startsWith('\\ '))
+  const shown = lines.slice(0, limit).flatMap((line) => indented(line, width, diffStyle(line)))
+  return lines.length > limit ? [...shown, more(lines.length - limit)] : shown
+}
+
+export function renderReasoning(reasoning: string, { width, isExpanded }: Look): string[] {
+  if (reasoning.trim() === '') return []
+  const style: Style = (text) => dim(italic(text))
+  return [
+    '',
+    ...(isExpanded
+      ? paragraph(reasoning.trim(), width, style, dim('∴ '))
+      : [fit(style(`∴ ${safe(oneLine(reasoning, width))}`), width)]),
+  ]
+}
+
+export function renderTodo(lines: readonly string[], width: number): string[] {
+  return lines.map((line) =>
+    cut(oneLine(line, width), width, line.startsWith('[x]') ? dim : line.startsWith('[>]') ? bold : plain),
+  )
+}
+
+function callBody({ name, output, result }: CallItem, { width, isExpanded }: Look): string[] {
+  if (!result)
+    return (output?.trimEnd().split(/\r?\n|\r/) ?? []).slice(-FOLDED.output * 2).map((line) => cut(line, width, dim))
+  if (result.diff) return renderDiff(result.diff, width, isExpanded ? Infinity : FOLDED.diff)
+  const text = result.text.replace(/^Error: /, '').trimEnd()
+  if (isExpanded) return indented(text, width, result.isError ? red : dim)
+  const lines = text.split('\n')
+  const reason = result.isError ? indented(oneLine(lines.shift() ?? '', width * 2), width, red) : []
+  if (!result.isError && (name === 'todo' || COUNTED.has(name))) return []
+  // A command sums up at its end, and a report at its start.
+  const shown = (name === 'bash' ? lines.slice(-FOLDED.output) : lines.slice(0, FOLDED.output)).map((line) =>
+    cut(line, width, dim),
+  )
+  const rest = lines.length > shown.length ? [more(lines.length - shown.length)] : []
+  return [...reason, ...(name === 'bash' ? [...rest, ...shown] : [...shown, ...rest])]
+}
+
+function renderCall(call: CallItem, look: Look): string[] {
+  const { name, subject, result } = call
+  const { width, isExpanded } = look
+  const mark = !result ? cyan('○') : result.isError ? red('✗') : green('●')
+  const size =
+    result && !result.isError && COUNTED.has(name)
+      ? dim(`  ${count(result.text.trimEnd().split('\n').length, 'line')}`)
+      : ''
+  const isCut = oneLine(subject, width) !== subject || name.length + subject.length + 3 > width
+  const title = fit(`${mark} ${bold(safe(oneLine(name, width)))} ${safe(oneLine(subject, width))}${size}`, width)
+  return [title, ...(isExpanded && isCut ? indented(subject, width, plain) : []), ...callBody(call, look)]
+}
+
+function renderInput(
+  { text, plugin, images = 0 }: Extract<Item, { kind: 'input' }>,
+  { width, isExpanded }: Look,
+): string[] {
+  if (plugin) return isExpanded ? ['', dim(`↳ from ${safe(plugin)}`), ...indented(text, width, dim)] : []
+  const lines = text.split('\n')
+  const shown = isExpanded ? lines : lines.slice(0, FOLDED.input)
+  return [
+    '',
+    ...paragraph(shown.join('\n'), width, bold, cyan('❯ ')),
+    ...(lines.length > shown.length ? [more(lines.length - shown.length)] : []),
+    ...(images > 0 ? [dim(`${MARGIN}with ${count(images, 'image')}`)] : []),
+  ]
+}
+
+/** `follows` is the kind of the last item that showed. Calls in a row stand close together. */
+export function renderItem(item: Item, look: Look, follows?: Item['kind']): string[] {
+  const { width } = look
+  const gap = follows === 'call' || follows === 'notice' || follows === 'todo' ? [] : ['']
+  switch (item.kind) {
+    case 'turn':
+      return []
+    case 'input':
+      return renderInput(item, look)
+    case 'reply':
+      return [
+        ...renderReasoning(item.reasoning, look),
+        ...(item.text.trim() ? ['', ...look.markdown(item.text, width)] : []),
+      ]
+    case 'call':
+      return [...gap, ...renderCall(item, look)]
+    case 'todo':
+      return renderTodo(item.lines, width)
+    case 'notice':
+      return [
+        ...gap,
+        ...paragraph(item.text, width, item.isProblem ? red : dim, item.isProblem ? red('! ') : dim('· ')),
+      ]
+    case 'remark':
+      if (item.format === 'diff') return ['', ...renderDiff(item.text, width)]
+      return ['', ...(item.format === 'markdown' ? look.markdown(item.text, width) : paragraph(item.text, width))]
+  }
+}

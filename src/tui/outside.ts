@@ -1,0 +1,69 @@
+// What the person runs themselves: their editor, and `!command`.
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import type { Conversation } from '../front/conversation.ts'
+import { ReinsError } from '../kernel/errors.ts'
+import { environmentWithout, redact } from '../kernel/secrets.ts'
+import { readTextFile } from '../kernel/text-file.ts'
+import { userMessage } from '../llm/message.ts'
+import { runCommand } from '../plugins/shell/command.ts'
+import { UNATTENDED } from '../plugins/shell/execute.ts'
+import { liveOutput } from '../plugins/shell/live.ts'
+import { CappedOutput } from '../tools/output.ts'
+import { describeEnding, isSuccess } from '../plugins/shell/report.ts'
+
+export async function editElsewhere(text: string): Promise<string> {
+  const editor = process.env.VISUAL || process.env.EDITOR || 'vi'
+  const folder = mkdtempSync(join(tmpdir(), 'reins-'))
+  const file = join(folder, 'prompt.md')
+  try {
+    writeFileSync(file, text)
+    // Through a shell, since the variable may hold arguments, as in "code --wait".
+    const [code] = (await once(spawn('sh', ['-c', `${editor} "$1"`, 'sh', file], { stdio: 'inherit' }), 'exit')) as [
+      number | null,
+    ]
+    if (code !== 0)
+      throw new ReinsError('EDITOR', `${editor} failed, so the prompt is as it was. Set EDITOR to use another`)
+    return ((await readTextFile(file)) ?? '').trimEnd()
+  } finally {
+    rmSync(folder, { recursive: true, force: true })
+  }
+}
+
+/** It runs outside the sandbox. The model sees the command and its output with the next prompt. */
+export async function runForPerson(
+  { agent }: Conversation,
+  script: string,
+  home: string,
+  signal: AbortSignal,
+  show: (text: string) => void,
+): Promise<string> {
+  const secrets = agent.ctx.llm.secrets()
+  const output = new CappedOutput({ folder: join(home, 'output', agent.id), secrets })
+  const showLive = liveOutput(show, secrets)
+  const onOutput = (bytes: Buffer): void => {
+    output.add(bytes)
+    showLive(bytes)
+  }
+  const env = { ...environmentWithout(secrets), ...UNATTENDED }
+  const ending = await runCommand({
+    script,
+    prefix: [],
+    cwd: agent.session.cwd,
+    env,
+    timeoutMs: undefined,
+    onOutput,
+    signal,
+  })
+  const report = redact(
+    [`$ ${script}`, output.finish().trimEnd(), isSuccess(ending) ? '' : `[It ${describeEnding(ending)}.]`]
+      .filter(Boolean)
+      .join('\n'),
+    secrets,
+  )
+  agent.inject(userMessage(`The user ran this themselves:\n${report}`, { kind: 'plugin', plugin: 'terminal' }))
+  return report
+}

@@ -1,0 +1,36 @@
+import { truncateToWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui/dist/utils.js'
+import { printable } from '../kernel/printable.ts'
+
+export type Style = (text: string) => string
+
+const attribute =
+  (on: number, off: number): Style =>
+  (text) =>
+    `\u001B[${on}m${text}\u001B[${off}m`
+const colour = (code: number): Style => (process.env.NO_COLOR ? (text) => text : attribute(code, 39))
+
+// Only the terminal's own palette, which its theme keeps readable, light or dark. Yellow and white are not on light.
+export const red = colour(31)
+export const green = colour(32)
+export const blue = colour(34)
+export const magenta = colour(35)
+export const cyan = colour(36)
+export const bold = attribute(1, 22)
+export const dim = attribute(2, 22)
+export const italic = attribute(3, 23)
+export const underline = attribute(4, 24)
+export const struck = attribute(9, 29)
+export const plain: Style = (text) => text
+
+/** Text from elsewhere, unable to steer the terminal. */
+export const safe = (text: string): string => printable(text).replaceAll('\t', '    ')
+
+/** Text from elsewhere, wrapped. `mark` starts its first line, and as much space the others. */
+export function paragraph(text: string, width: number, style = plain, mark = '  ', markWidth = 2): string[] {
+  const lines = safe(text)
+    .split('\n')
+    .flatMap((line) => wrapTextWithAnsi(line, Math.max(1, width - markWidth)))
+  return lines.map((line, index) => (index === 0 ? mark : ' '.repeat(markWidth)) + style(line))
+}
+
+export const fit = (line: string, width: number): string => truncateToWidth(line, width, '…')
