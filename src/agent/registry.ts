@@ -40,7 +40,7 @@ interface Driver {
 
 /** `ctx.agents`: the live agents, and their beginning and end. What happens between is up to a driver. */
 export class AgentRegistry extends Service {
-  static readonly inject = ['sessions', 'llm', 'tools', 'systemPrompt']
+  static readonly inject = ['sessions', 'llm', 'tools', 'systemPrompt', 'commands']
 
   /** Unlike `this.ctx`, which is the caller's. */
   private readonly home: Context

@@ -6,6 +6,7 @@ import { Runtime, warningsOf } from '../app/runtime.ts'
 import { Conversation } from '../front/conversation.ts'
 import { codeOf } from '../kernel/errors.ts'
 import { isWithin } from '../kernel/paths.ts'
+import { modeOf, switchMode } from '../plugins/permissions/state.ts'
 import { currentModelOf, modelName } from '../providers/selection.ts'
 import { version } from '../version.ts'
 import { serveQuestions } from './asking.ts'
@@ -82,6 +83,7 @@ export class App {
     const { reasoningEffort: effort, baseUrl, contextWindow, images } = model
     const choice = 'cwd' in session ? { model: modelName(model), effort, baseUrl, contextWindow, images } : {}
     const open = (): Promise<Conversation> => Conversation.open(this.ctx, this.home, session, choice)
+    const mode = modeOf(leaving.conversation.agent)
     const opened = meanwhile ? undefined : await open()
     await this.leave()
     const failure = await meanwhile?.().then(
@@ -91,7 +93,10 @@ export class App {
     const chat = this.attach(opened ?? (await open()))
     chat.handBack(leaving.editor.getExpandedText())
     if (failure) chat.complain(failure.error)
-    this.screen.repaint()
+    // A stored session has a mode of its own; any other goes on in the one that the person is in.
+    if (meanwhile || 'cwd' in session) switchMode(chat.conversation.agent.session, mode)
+    // What was taken back must not stay on the screen.
+    if (meanwhile) this.screen.repaint()
   }
 
   /** Returns the id of the session, if there is one to come back to. */

@@ -136,6 +136,7 @@ export class Chat implements View {
       this.handBack(text)
     }
     const command = text.startsWith('!') ? this.runShell(text.slice(1).trim()) : agent.ctx.commands.run(agent, text)
+    if (command && text.startsWith('/')) this.show({ kind: 'notice', text })
     if (command) this.awaitCommand(command)
     else this.sending = this.sending.then(() => this.send(text, target)).catch(failed)
   }

@@ -3,6 +3,7 @@ import { Input } from '@earendil-works/pi-tui/dist/components/input.js'
 import { fuzzyFilter } from '@earendil-works/pi-tui/dist/fuzzy.js'
 import { decodePrintableKey, matchesKey } from '@earendil-works/pi-tui/dist/keys.js'
 import { type Component, CURSOR_MARKER } from '@earendil-works/pi-tui/dist/tui.js'
+import { visibleWidth } from '@earendil-works/pi-tui/dist/utils.js'
 import { oneLine } from '../kernel/text.ts'
 import type { Screen } from './screen.ts'
 import { bold, cyan, dim, fit, paragraph, safe } from './style.ts'
@@ -66,9 +67,10 @@ export function choose<Value>(
   function render(width: number): string[] {
     const shown = matching()
     const start = Math.max(0, Math.min(index - VISIBLE_CHOICES / 2, shown.length - VISIBLE_CHOICES))
+    const labelWidth = Math.min(width / 2, Math.max(...shown.map(({ label }) => visibleWidth(label))))
     const rows = shown.slice(start, start + VISIBLE_CHOICES).map(({ label, detail, key }, offset) => {
       const text = `${key ? `${key}  ` : ''}${safe(oneLine(label, width))}`
-      return `${start + offset === index ? cyan(`› ${bold(text)}`) : `  ${text}`}${detail ? dim(`  ${safe(oneLine(detail, width))}`) : ''}`
+      return `${start + offset === index ? cyan(`› ${bold(text)}`) : `  ${text}`}${detail ? dim(`  ${' '.repeat(Math.max(0, labelWidth - visibleWidth(label)))}${safe(oneLine(detail, width))}`) : ''}`
     })
     const narrowing = filter ? `matching "${filter}"` : 'type to narrow'
     return framed(title, rows, `↑↓ and enter · ${hasKeys ? 'or press its key' : narrowing} · esc`, width)

@@ -1,16 +1,28 @@
 import { execFileSync } from 'node:child_process'
 import { join } from 'node:path'
-import { onTestFinished } from 'vitest'
-import { CLI, need } from './system.ts'
+import { expect, onTestFinished } from 'vitest'
+import { CLI, eventually, need } from './system.ts'
 
 /** A shell in a real terminal, on a tmux server of its own, where `reins` is the built command. */
-export function openTerminal(context, { cwd, home, env }) {
+export function openTerminal(context, { cwd, home, env }, { width = 120, height = 40 } = {}) {
   need(context, 'tmux')
   const options = { cwd, env: { ...env, LANG: 'C.UTF-8', HISTFILE: '/dev/null' }, encoding: 'utf8' } as const
   const tmux = (...args) => execFileSync('tmux', ['-u', '-S', join(home, 'tmux'), '-f', '/dev/null', ...args], options)
-  tmux('new-session', '-d', '-x', '120', '-y', '40', 'bash --norc')
+  tmux('new-session', '-d', '-x', `${width}`, '-y', `${height}`, 'bash --norc')
   onTestFinished(() => void tmux('kill-server'))
   const type = (line) => tmux('send-keys', '-l', `${line}\n`)
   type(`reins() { '${process.execPath}' '${CLI}' "$@"; }; PS1='[$?] '; clear`)
-  return { type, press: (key) => tmux('send-keys', key), screen: () => tmux('capture-pane', '-p', '-J').trimEnd() }
+  const capture = (...flags) => tmux('capture-pane', '-p', ...flags).trimEnd()
+  const all = () => capture('-S', '-')
+  return {
+    tmux,
+    type,
+    capture,
+    write: (text) => tmux('send-keys', '-l', '--', text),
+    press: (...keys) => tmux('send-keys', ...keys),
+    screen: () => capture('-J'),
+    /** The scrollback too. */
+    all,
+    shows: (wanted) => eventually(() => expect(all()).toMatch(wanted)),
+  }
 }
