@@ -47,7 +47,7 @@ const STEPS: ScriptedReply[] = [
 
 /** The script claims success only if the last run of the tests really passed. */
 function script({ messages }: ChatRequest, index: number): ScriptedReply {
-  const lastResult = String(messages.at(-1)?.content)
+  const lastResult = String(messages.findLast(({ role }) => role === 'tool')?.content)
   const step = STEPS[index]
   if (step) return step
   if (index > STEPS.length)

@@ -1,5 +1,6 @@
 import { homedir } from 'node:os'
 import type { Context } from '@deepseek-ai/cordis'
+import { attend } from '../agent/family.ts'
 import type { Layer } from '../app/config/layer.ts'
 import { type ModelChoice, type SessionChoice, workspaceOf } from '../app/launch.ts'
 import { Runtime, warningsOf } from '../app/runtime.ts'
@@ -25,9 +26,6 @@ export interface Start {
   /** Put in the editor. */
   readonly draft?: string
 }
-
-/** Here a turn may end while subagents work, since the person stays to hear their reports. */
-const INTERACTIVE: Layer = { patches: { subagents: { outliveTurns: true } }, locate: () => 'the terminal', folder: '.' }
 
 const shortPath = (path: string): string => (isWithin(path, homedir()) ? `~${path.slice(homedir().length)}` : path)
 
@@ -125,7 +123,7 @@ export class App {
     await this.runtime?.stop()
     this.unheard.length = 0
     const cwd = 'cwd' in session ? session.cwd : workspaceOf(home, session.id)
-    return (this.runtime = await Runtime.start({ home, cwd }, [INTERACTIVE, ...layers], (text) => this.warn(text)))
+    return (this.runtime = await Runtime.start({ home, cwd }, layers, (text) => this.warn(text)))
   }
 
   private attach(conversation: Conversation): Chat {
@@ -137,6 +135,7 @@ export class App {
     })
     for (const command of terminalCommands(this, chat)) agent.ctx.commands.register(command)
     serveQuestions(chat)
+    attend(agent)
     this.screen.show(chat, keyboardFor(chat, this.quit))
     return chat
   }

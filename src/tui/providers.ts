@@ -111,7 +111,7 @@ export async function saveKey(home: string, [variable, key]: NonNullable<Picked[
 export async function saveDefault(home: string, { provider, model, baseUrl }: Picked): Promise<void> {
   const path = join(home, 'config.yaml')
   const document = parseDocument((await readTextFile(path)) ?? '')
-  if (!document.get('models')) document.delete('models')
+  if (document.has('models') && !document.get('models')) document.delete('models')
   document.setIn(['models', 'default'], `${provider}/${model}`)
   if (baseUrl && baseUrl !== presetNamed(provider)?.baseUrl)
     document.setIn(['models', 'providers', provider, 'baseUrl'], baseUrl)

@@ -32,7 +32,7 @@ test('a fix under approval, its diff, a rewind, and a clean way out', async (con
 
   expect(tui.all()).toMatch(/∴ first thought second thought\n[^]*● read a.txt {2}2 lines\n(?! +1)/)
   tui.press('C-o')
-  await tui.shows(/∴ first thought\n {2}second thought[^]*● read a.txt {2}2 lines\n +1 context/)
+  await tui.shows(/∴ first thought\n {2}second thought[^]*● read a.txt {2}2 lines\n +1 +context/)
   await tui.say('/diff')
   await tui.shows(/diff --git a\/a.txt/)
 
