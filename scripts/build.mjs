@@ -1,26 +1,61 @@
-// Bundles the command, the library and the test kit into dist/, with shared lazy chunks, and writes their types.
+// Bundles the command, the library and the test kit into dist/, and writes their types.
+//
+// All of reins is one CommonJS file, in which a module runs only once it is imported: finding and linking a hundred ES
+// chunks took longer than all the rest of a start. Each large package is a file of its own, read when it is needed.
 import { execFileSync } from 'node:child_process'
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { isBuiltin } from 'node:module'
+import { createRequire, isBuiltin } from 'node:module'
+import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 
-/** Importing a built-in runs all of its lazy getters (node:http's load undici); getBuiltinModule runs none. */
-const cheapBuiltins = {
-  name: 'cheap-builtins',
+/** These ship native binaries or a compiler, which they find relative to their own files. */
+const INSTALLED = ['@vscode/ripgrep', 'fs-native-extensions', 'jiti']
+/** Every run needs these. */
+const INLINED = ['@deepseek-ai/cordis', '@cfworker/json-schema', 'commander', 'eventsource-parser', 'proxy-from-env']
+const LIBRARIES = { index: './src/index.ts', testing: './src/testing/index.ts' }
+
+/** By file, the specifiers that it serves. The packages of a scope share one, since they share state. */
+const vendored = new Map()
+
+const vendoring = {
+  name: 'vendoring',
   setup(bundler) {
-    // A dynamic import is left alone, or it would lose its named exports.
-    bundler.onResolve({ filter: /^[a-z_:/]+$/ }, ({ path, kind }) =>
-      isBuiltin(path) && kind !== 'dynamic-import'
-        ? { path: path.replace('node:', ''), namespace: 'builtin' }
-        : undefined,
-    )
-    bundler.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
-      contents: `module.exports = process.getBuiltinModule('node:${path}')`,
-    }))
+    bundler.onResolve({ filter: /^\.\/vendor\//, namespace: 'vendor' }, ({ path }) => ({ path, external: true }))
+    bundler.onResolve({ filter: /^[^./]/ }, ({ path, importer }) => {
+      const isLeftAlone = isBuiltin(path) || !importer.startsWith(resolve('src'))
+      return isLeftAlone || [...INSTALLED, ...INLINED].includes(path) ? undefined : { path, namespace: 'vendor' }
+    })
+    bundler.onLoad({ filter: /./, namespace: 'vendor' }, ({ path }) => {
+      const file = path.replace(/^@/, '').split('/')[0]
+      vendored.set(file, [...(vendored.get(file) ?? []), path])
+      return { contents: `module.exports = require('./vendor/${file}.cjs')['${path}']()` }
+    })
   },
+}
+
+/** Its exports are functions that each load one module. It returns the files that went into it. */
+async function bundle(outfile, modules, options) {
+  const loaders = Object.entries(modules).map(([name, path]) => `exports['${name}'] = () => require('${path}')`)
+  const { metafile } = await build({
+    stdin: { contents: loaders.join('\n'), resolveDir: '.' },
+    outfile,
+    bundle: true,
+    format: 'cjs',
+    platform: 'node',
+    target: 'node20.19',
+    // Importing a built-in runs all of its lazy getters (node:http's load undici); requiring it runs none.
+    supported: { 'dynamic-import': false },
+    define: { 'import.meta.url': 'ownUrl' },
+    banner: { js: `'use strict'; const ownUrl = require('node:url').pathToFileURL(__filename).href;` },
+    external: INSTALLED,
+    metafile: true,
+    logLevel: 'warning',
+    ...options,
+  })
+  return Object.keys(metafile.inputs)
 }
 
 function licensesOf(inputs) {
@@ -33,21 +68,28 @@ function licensesOf(inputs) {
 }
 
 rmSync('dist', { recursive: true, force: true })
-const { metafile } = await build({
-  entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts', testing: 'src/testing/index.ts' },
-  outdir: 'dist',
-  chunkNames: 'chunks/[name]-[hash]',
-  bundle: true,
-  splitting: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20.19',
-  // These ship native binaries or a compiler, which they find relative to their own files.
-  external: ['@vscode/ripgrep', 'fs-native-extensions', 'jiti'],
-  plugins: [cheapBuiltins],
-  metafile: true,
-  logLevel: 'warning',
-})
+// Names stay, for stack traces.
+const ours = await bundle(
+  'dist/reins.cjs',
+  { ...LIBRARIES, cli: './src/cli/main.ts' },
+  { plugins: [vendoring], minifyWhitespace: true, minifySyntax: true, lineLimit: 160 },
+)
+const theirs = await Promise.all(
+  Array.from(vendored, ([file, specifiers]) =>
+    bundle(`dist/vendor/${file}.cjs`, Object.fromEntries(specifiers.toSorted().map((name) => [name, name])), {
+      minify: true,
+      lineLimit: 500,
+    }),
+  ),
+)
+
+const load = (name) => `process.getBuiltinModule('node:module').createRequire(import.meta.url)('./reins.cjs').${name}()`
+await build({ entryPoints: ['src/cli/bin.ts'], outfile: 'dist/cli.js', bundle: true, format: 'esm', platform: 'node' })
+for (const name in LIBRARIES) {
+  const names = Object.keys(createRequire(import.meta.url)('../dist/reins.cjs')[name]())
+  writeFileSync(`dist/${name}.js`, `export const { ${names.join(', ')} } = ${load(name)}\n`)
+}
+
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.build.json'], { stdio: 'inherit' })
 // Written last: ready.mjs takes it as proof that the build ran to its end.
-writeFileSync('dist/THIRD-PARTY.md', `# Bundled packages\n\n${licensesOf(Object.keys(metafile.inputs)).join('\n')}`)
+writeFileSync('dist/THIRD-PARTY.md', `# Bundled packages\n\n${licensesOf([...ours, ...theirs.flat()]).join('\n')}`)
