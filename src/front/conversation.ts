@@ -74,7 +74,8 @@ export class Conversation {
 
   /** Pending input stays in the log. A session in which nothing happened is not kept. */
   async close(): Promise<{ isKept: boolean }> {
-    const { agent, path } = this
+    const { agent, path, claimed } = this
+    for (const message of [...claimed.values()].toReversed()) agent.inbox.prepend('next-turn', message)
     const isEmpty = agent.session.lastTurn === 0 && !agent.inbox.hasPending
     await this.handle.dispose({ keepInbox: true })
     if (isEmpty && path) await (await import('../archive/delete.ts')).deleteSession(this.home, path)
