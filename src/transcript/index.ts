@@ -83,7 +83,7 @@ const SUBJECTS = new Map(
   }),
 )
 
-function subjectOf(name: string, raw: string): string {
+export function subjectOf(name: string, raw: string): string {
   const [args, key] = [tryParseJson(raw), SUBJECTS.get(name)]
   const subject = isRecord(args) && key ? args[key] : undefined
   return typeof subject === 'string' ? subject : name === 'todo' ? '' : raw
