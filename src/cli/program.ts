@@ -106,6 +106,15 @@ export function createProgram(): Command {
       ),
     )
 
+  withAgentFlags(program.command('acp'))
+    .description('serve an editor, such as Zed, through the Agent Client Protocol')
+    .action(
+      lazily(
+        () => import('./acp.ts'),
+        ({ acp }) => acp,
+      ),
+    )
+
   program
     .command('send')
     .description('send a message to a session, running or not')

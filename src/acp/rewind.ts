@@ -1,0 +1,84 @@
+import { isDeepStrictEqual } from 'node:util'
+import { planRewind, rewind, type RewindPlan, type RewindRequest } from '../archive/rewind.ts'
+import { watchLog } from '../archive/watch.ts'
+import { describePlan } from '../front/describe.ts'
+import { codeOf, messageOf, ReinsError } from '../kernel/errors.ts'
+import { Transcript } from '../transcript/reducer.ts'
+import type { Option } from './channel.ts'
+import { fenced, prose } from './markdown.ts'
+import type { View } from './view.ts'
+
+const WAYS = { keep: { edits: 'keep' }, overwrite: { edits: 'overwrite' }, conversation: { files: false } } as const
+
+/** The latest turn that the person began, of those that are still part of the conversation. */
+async function lastTurnIn(path: string): Promise<number> {
+  const transcript = new Transcript()
+  await watchLog(path, { begin() {}, event: (event) => transcript.apply(event), damage() {} })
+  const { items } = transcript
+  const prompt = items.findLastIndex((item) => item.kind === 'input' && !item.plugin)
+  const start = items.slice(0, prompt + 1).findLast((item) => item.kind === 'turn')
+  if (!start) throw new ReinsError('USAGE', 'there is no turn to take back')
+  return start.turn
+}
+
+async function turnIn(text: string, path: string): Promise<number | undefined> {
+  if (!/^(undo|[1-9]\d*)?$/.test(text))
+    throw new ReinsError('USAGE', `"${text}" is neither the number of a turn nor undo`)
+  return text === 'undo' ? undefined : Number(text) || lastTurnIn(path)
+}
+
+function optionsFor({ files }: RewindPlan): Option<keyof typeof WAYS | 'no'>[] {
+  const hasEdits = files.some(({ isEdited }) => isEdited)
+  return [
+    { optionId: 'keep', kind: 'allow_once', name: hasEdits ? 'Yes, but keep the files that I edited too' : 'Yes' },
+    ...(hasEdits ? [{ optionId: 'overwrite', kind: 'allow_once', name: 'Yes, those files as well' } as const] : []),
+    ...(files.length > 0
+      ? [{ optionId: 'conversation', kind: 'allow_once', name: 'The conversation only' } as const]
+      : []),
+    { optionId: 'no', kind: 'reject_once', name: 'No' },
+  ]
+}
+
+/** Asks, and returns the rewind that the person agreed to. That needs the session closed, and gives a report. */
+export async function askToRewind(
+  view: View,
+  home: string,
+  text: string,
+  signal: AbortSignal,
+): Promise<(() => Promise<string>) | undefined> {
+  const { agent, path } = view.conversation
+  if (!path) throw new ReinsError('USAGE', 'this session is not kept on disk')
+  await agent.session.flush()
+  const turn = await turnIn(text, path)
+  let asked: RewindRequest = { home, path, turn, files: true }
+  let caveat = ''
+  const plan = await planRewind(asked).catch((error: unknown) => {
+    if (codeOf(error) === 'USAGE') throw error
+    caveat = `Files can't be taken back: ${messageOf(error)}.\n`
+    return planRewind((asked = { ...asked, files: false }))
+  })
+  const title = turn ? `Take back turn ${turn}, and all after it` : 'Undo the last rewind'
+  view.flush()
+  const card = { title, content: [prose(fenced(caveat + describePlan(plan)))] }
+  const way = await view.channel.chooseAside(card, optionsFor(plan), signal)
+  if (way === undefined || way === 'no') return undefined
+
+  return async () => {
+    const request = { ...asked, ...WAYS[way] }
+    const { failures } = await rewind(request, ({ files }) => {
+      // The plan that was shown does not say yet what becomes of an edited file.
+      const outline = (list: RewindPlan['files']): unknown => list.map((file) => [file.path, file.isEdited])
+      if (request.files && !isDeepStrictEqual(outline(files), outline(plan.files)))
+        throw new ReinsError('PLAN_CHANGED', 'nothing was changed, because the files changed while you were asked')
+    })
+    const done = turn
+      ? `Turn ${turn} and all after it were taken back. The model no longer sees them, though this editor may still show them.`
+      : 'The last rewind was undone.'
+    const [prompt] = turn ? plan.prompts : []
+    return [
+      done,
+      ...failures.map((failure) => `Could not restore ${failure}`),
+      ...(prompt ? [`Its prompt was:\n\n${fenced(prompt)}`] : []),
+    ].join('\n\n')
+  }
+}
