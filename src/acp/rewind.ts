@@ -1,5 +1,4 @@
-import { isDeepStrictEqual } from 'node:util'
-import { planRewind, rewind, type RewindPlan, type RewindRequest } from '../archive/rewind.ts'
+import { assertSameFiles, planRewind, rewind, type RewindPlan, type RewindRequest } from '../archive/rewind.ts'
 import { watchLog } from '../archive/watch.ts'
 import { describePlan } from '../front/describe.ts'
 import { codeOf, messageOf, ReinsError } from '../kernel/errors.ts'
@@ -65,12 +64,7 @@ export async function askToRewind(
 
   return async () => {
     const request = { ...asked, ...WAYS[way] }
-    const { failures } = await rewind(request, ({ files }) => {
-      // The plan that was shown does not say yet what becomes of an edited file.
-      const outline = (list: RewindPlan['files']): unknown => list.map((file) => [file.path, file.isEdited])
-      if (request.files && !isDeepStrictEqual(outline(files), outline(plan.files)))
-        throw new ReinsError('PLAN_CHANGED', 'nothing was changed, because the files changed while you were asked')
-    })
+    const { failures } = await rewind(request, (now) => request.files && assertSameFiles(plan, now))
     const done = turn
       ? `Turn ${turn} and all after it were taken back. The model no longer sees them, though this editor may still show them.`
       : 'The last rewind was undone.'

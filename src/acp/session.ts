@@ -1,11 +1,11 @@
 import type { ContentBlock, LoadSessionResponse, SessionConfigOption, StopReason } from '@agentclientprotocol/sdk'
 import type { Agent } from '../agent/agent.ts'
 import type { ModelChoice, SessionChoice } from '../app/launch.ts'
+import { commandIn, isQuiet } from '../front/commands.ts'
 import { Conversation } from '../front/conversation.ts'
 import type { Lease, Runtimes } from '../front/runtimes.ts'
 import { createAbortController, isCancelCause } from '../kernel/cancel.ts'
 import { ReinsError } from '../kernel/errors.ts'
-import { suggestion } from '../kernel/nearest.ts'
 import { oneLine } from '../kernel/text.ts'
 import { textOf, userMessage } from '../llm/message.ts'
 import { modeOf, switchMode } from '../plugins/permissions/state.ts'
@@ -35,19 +35,6 @@ interface Admitted {
   readonly command?: Promise<string | undefined>
 }
 
-/** These never wake the agent, so parked input is safe from them. Of any other command that can't be known. */
-const QUIET_COMMANDS = new Set([
-  'pending',
-  'rewind',
-  'mode',
-  'model',
-  'cost',
-  'context',
-  'compact',
-  'jobs',
-  'mcp',
-  'reload',
-])
 const TITLE_WIDTH = 80
 
 /** One session in an editor. A rewind replaces its conversation. */
@@ -183,19 +170,18 @@ export class EditorSession {
   private async admit({ text, images }: Prompt, signal: AbortSignal): Promise<Admitted | undefined> {
     const { view, agent } = this
     view.feed.breakOff()
-    const command = this.commandIn(text)
+    const command = commandIn(agent, text)
     if (command && images.length > 0) throw new ReinsError('USAGE', `/${command} takes no images`)
     const message = command ? undefined : await view.conversation.compose(text, images)
     // What a prompt that is still open has sent is not parked: it may be waiting for a compaction.
     const isWaiting = view.conversation.pending.every(({ message: { id } }) => this.sent.has(id))
-    const isQuiet = QUIET_COMMANDS.has(command ?? '')
-    const maySend = isWaiting || isQuiet || (await settleParked(view, signal))
+    const maySend = isWaiting || isQuiet(command) || (await settleParked(view, signal))
     // The input of a session that closes is kept, like all that came before it.
     if (this.isClosed && message) agent.inbox.append('next-turn', message)
     if (!maySend || signal.aborted) return void (this.isClosed || this.handBack([text]))
 
     const ending = new Ending(agent, signal)
-    if (!message) return { ending, command: this.runCommand(text, isQuiet) }
+    if (!message) return { ending, command: this.runCommand(text, isQuiet(command)) }
     if (this.isEmpty && text)
       view.channel.send({ sessionUpdate: 'session_info_update', title: oneLine(text, TITLE_WIDTH) })
     view.feed.typed.push(text)
@@ -205,10 +191,10 @@ export class EditorSession {
   }
 
   /** What a command sends to an idle agent is not shown again. What has to wait is, once its turn comes. */
-  private async runCommand(line: string, isQuiet: boolean): Promise<string | undefined> {
+  private async runCommand(line: string, sendsNothing: boolean): Promise<string | undefined> {
     const { view, agent } = this
     const stopWatching = agent.ctx.on('agent/inbox/inserted', ({ message }) => {
-      if (isQuiet) return
+      if (sendsNothing) return
       this.sent.add(message.id)
       if (agent.status === 'idle') view.feed.typed.push(textOf(message.content))
     })
@@ -217,15 +203,6 @@ export class EditorSession {
     } finally {
       stopWatching()
     }
-  }
-
-  private commandIn(text: string): string | undefined {
-    const names = this.agent.ctx.commands.list().map(({ name }) => `/${name}`)
-    const [word = ''] = text.split(/\s/, 1)
-    if (names.includes(word)) return word.slice(1)
-    if (/^\/[\w-]+$/.test(text))
-      throw new ReinsError('USAGE', `there is no command ${text}. ${suggestion(text, names)}`)
-    return undefined
   }
 
   private finish(hasRun: boolean): void {

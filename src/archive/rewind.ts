@@ -133,6 +133,14 @@ export function assertNoEditIsLost({ files }: RewindPlan, { edits }: RewindReque
   throw new ReinsError('EDITED_SINCE', 'nothing was changed, because some of these files may hold edits of yours')
 }
 
+/** A plan that was shown doesn't say yet what becomes of an edited file, so that is not compared. */
+export function assertSameFiles(shown: RewindPlan | undefined, now: RewindPlan): void {
+  const outline = (plan?: RewindPlan): string =>
+    JSON.stringify(plan?.files.map(({ path, isEdited }) => [path, isEdited]))
+  if (outline(shown) === outline(now)) return
+  throw new ReinsError('PLAN_CHANGED', 'nothing was changed, because the files changed while you were asked')
+}
+
 /** Rewinds, after showing the plan to `review`, which may throw. */
 export async function rewind(request: RewindRequest, review: (plan: RewindPlan) => void): Promise<Rewound> {
   const session = await (await bootStorage(request.home)).sessions.open(idOf(request.path))

@@ -3,7 +3,7 @@ import { absolutePath } from '../kernel/paths.ts'
 import { checkedImage } from '../llm/image.ts'
 import type { ImageBlock } from '../llm/message.ts'
 
-const MENTION = /(?<=^|\s)@(?:"([^"\n]+)"|(\S+?\.(?:png|jpe?g|gif|webp))(?=[\s,.;:!?)，。]|$))/gi
+const MENTION = /(?<![\w.])@(?:"([^"\n]+)"|(\S+?\.(?:png|jpe?g|gif|webp))(?!\w|\.\w))/gi
 const IMAGE_NAME = /\.(png|jpe?g|gif|webp)$/i
 
 /** The images that a prompt names with `@`. Other files are left for the model to read, under its permissions. */

@@ -26,7 +26,7 @@ export type Item =
   | CallItem
   | { readonly kind: 'notice'; readonly text: string; readonly isProblem?: boolean }
   /** A front end's own words, such as what a command answered. They are in no log. */
-  | { readonly kind: 'remark'; readonly text: string; readonly format?: 'diff' | 'markdown' }
+  | { readonly kind: 'remark'; readonly text: string; readonly format?: 'diff' | 'markdown' | 'output' }
 
 export type Activity = 'waiting' | 'thinking' | 'writing' | 'preparing a call' | 'running' | 'compacting'
 
@@ -141,7 +141,11 @@ export class Transcript {
       case 'retry':
         this.retry = entry
         this.closeReply()
-        return this.add({ kind: 'notice', text: `${entry.cause}; trying again`, isProblem: true })
+        return this.add({
+          kind: 'notice',
+          text: `${entry.cause}; trying again (failure ${entry.failures})`,
+          isProblem: true,
+        })
       case 'aside':
         this.retry = undefined
         this.activity = 'compacting'

@@ -13,7 +13,7 @@ import { version } from '../version.ts'
 import { serveQuestions } from './asking.ts'
 import { Chat } from './chat.ts'
 import { terminalCommands } from './commands.ts'
-import { keyboardFor } from './keys.ts'
+import { handleAnywhere, keyboardFor } from './keys.ts'
 import type { Screen } from './screen.ts'
 
 export interface Start {
@@ -42,6 +42,7 @@ export class App {
   constructor(screen: Screen, quit: () => void) {
     this.screen = screen
     this.quit = quit
+    screen.addInputListener((data) => ({ consume: handleAnywhere(screen, this.chat, data) }))
   }
 
   get ctx(): Context {

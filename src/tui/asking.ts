@@ -3,15 +3,26 @@ import { setTimeout as delay } from 'node:timers/promises'
 import { parentOf } from '../agent/family.ts'
 import type { Approval, ApprovalRequest, Question } from '../approval/service.ts'
 import { type Preview, previewOf } from '../front/preview.ts'
+import { oneLine } from '../kernel/text.ts'
+import { childrenOf } from '../plugins/subagents/records.ts'
 import type { ToolExecution } from '../tools/tool.ts'
+import { subjectOf } from '../transcript/index.ts'
 import type { Chat } from './chat.ts'
 import { askLine, type Choice, choose } from './panels.ts'
 
-/** A question waits for a pause in typing, so that no letter of a prompt can answer it. */
 const PAUSE_MS = 800
+const POLL_MS = 50
 
-async function pauseInTyping(chat: Chat, signal: AbortSignal): Promise<void> {
-  for (let wait; (wait = chat.lastTypedAt + PAUSE_MS - Date.now()) > 0;) await delay(wait, undefined, { signal })
+/** A question waits until nothing is being typed, so that no letter of a prompt answers it. */
+async function turnToAsk(chat: Chat, signal: AbortSignal): Promise<void> {
+  let isCalled = false
+  const isTyping = (): boolean => chat.editor.getText() !== '' || Date.now() - chat.lastTypedAt < PAUSE_MS
+  chat.openQuestion = () => (isCalled = true)
+  try {
+    while (isTyping() && !isCalled) await delay(POLL_MS, undefined, { signal })
+  } finally {
+    chat.openQuestion = undefined
+  }
 }
 
 /** Whole, and in the scrollback, since it can be longer than the screen. */
@@ -34,8 +45,8 @@ function answersTo({ kind, rules }: ApprovalRequest): Choice<Approval['kind']>[]
     ]
   const detail = rules.join(', ')
   const lasting: Choice<Approval['kind']>[] = [
-    { key: 's', label: 'Yes, for this session', value: 'session', detail },
-    { key: 'a', label: 'Yes, always in this folder', value: 'always' },
+    { key: 's', label: 'Yes, for this session', value: 'session', detail, needsEnter: true },
+    { key: 'a', label: 'Yes, always in this folder', value: 'always', needsEnter: true },
   ]
   return [
     { key: 'y', label: 'Yes, once', value: 'once' },
@@ -44,29 +55,34 @@ function answersTo({ kind, rules }: ApprovalRequest): Choice<Approval['kind']>[]
   ]
 }
 
-const whose = ({ agent }: ToolExecution): string => (parentOf(agent) ? `${agent.id}: ` : '')
+function whose({ agent }: ToolExecution): string {
+  const parent = parentOf(agent)
+  const record = parent && childrenOf(parent.session).find(({ id }) => id === agent.id)
+  return record ? `The subagent for "${oneLine(record.title, 40)}" asks. ` : ''
+}
 
 async function approve(chat: Chat, exec: ToolExecution, request: ApprovalRequest): Promise<Approval> {
-  const { signal } = exec
+  const { signal, name } = exec
   const [preview] = await Promise.all([previewOf(exec), chat.feed.load()])
-  await pauseInTyping(chat, signal)
+  await turnToAsk(chat, signal)
   show(chat, preview, exec.agent.session.cwd)
+  const reason = request.reason.replace(/^./, (first) => first.toUpperCase())
   const title =
     request.kind === 'plan'
       ? 'Carry out this plan?'
-      : `${request.reason.replace(/^./, (first) => first.toUpperCase())}.`
-  const kind = await choose(chat.screen, whose(exec) + title, answersTo(request), signal)
-  if (kind === undefined && !signal.aborted) chat.stop()
-  if (kind !== 'no') return { kind: kind ?? 'no' }
-  return {
-    kind,
-    reason: await askLine(chat.screen, 'What should it do instead? You can leave this empty.', { signal }),
+      : `${name} ${oneLine(subjectOf(name, JSON.stringify(exec.arguments ?? {})), 70)}\n${whose(exec)}${reason}.`
+  for (;;) {
+    const kind = await choose(chat.screen, title, answersTo(request), signal)
+    if (kind === undefined && !signal.aborted) chat.stop()
+    if (kind !== 'no') return { kind: kind ?? 'no' }
+    const words = await askLine(chat.screen, 'What should it do instead? You can leave this empty.', { signal })
+    if (words !== undefined) return { kind, reason: words }
   }
 }
 
 async function answer(chat: Chat, exec: ToolExecution, { question, options = [] }: Question): Promise<string> {
   const { signal } = exec
-  await pauseInTyping(chat, signal)
+  await turnToAsk(chat, signal)
   const title = whose(exec) + question
   const choices = [
     ...options.map((label, index) => ({ key: `${index + 1}`, label, value: label })),

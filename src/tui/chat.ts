@@ -1,10 +1,7 @@
 import { Editor, type EditorTheme } from '@earendil-works/pi-tui/dist/components/editor.js'
 import { rootOf } from '../agent/family.ts'
-import { imagesMentionedIn } from '../front/attachments.ts'
 import type { Conversation } from '../front/conversation.ts'
-import { isCancelCause } from '../kernel/cancel.ts'
-import { messageOf, ReinsError } from '../kernel/errors.ts'
-import { suggestion } from '../kernel/nearest.ts'
+import { messageOf } from '../kernel/errors.ts'
 import { printable } from '../kernel/printable.ts'
 import { redact } from '../kernel/secrets.ts'
 import type { InboxTarget } from '../session/events.ts'
@@ -13,10 +10,11 @@ import type { Item } from '../transcript/reducer.ts'
 import { completions } from './completion.ts'
 import { Feed } from './feed.ts'
 import { PromptHistory } from './history.ts'
-import { renderInbox, settleParked } from './inbox.ts'
+import { renderInbox } from './inbox.ts'
 import type { Screen, View } from './screen.ts'
+import { Sender } from './sender.ts'
 import { statusLine, TICK_MS, type Work, workLines } from './status.ts'
-import { bold, cyan, dim, fit, safe } from './style.ts'
+import { bold, cyan, dim, fit, magenta, safe } from './style.ts'
 
 const EDITOR_THEME: EditorTheme = {
   borderColor: dim,
@@ -37,24 +35,21 @@ export class Chat implements View {
   readonly editor: Editor
   readonly feed: Feed
   lastTypedAt = 0
+  /** Set while a question waits behind a draft. Calling it opens the question. */
+  openQuestion: (() => void) | undefined
   hint = '/help'
-  private readonly home: string
+  private readonly sender: Sender
   private readonly history: PromptHistory
   private readonly doing = new Map<string, string>()
   private jobs: Work['jobs'] = []
   private phase: { readonly name: string | undefined; readonly since: number } = { name: undefined, since: 0 }
-  /** The person's own `!command`, while it runs. */
-  private shell: { readonly controller: AbortController; output: string } | undefined
-  private commandsRunning = 0
-  /** Prompts go in the order in which they were typed, though one may have to wait for its images. */
-  private sending: Promise<unknown> = Promise.resolve()
   private isClosed = false
 
   constructor(screen: Screen, conversation: Conversation, home: string) {
     const { agent, transcript } = conversation
     this.screen = screen
     this.conversation = conversation
-    this.home = home
+    this.sender = new Sender(this, home)
     this.feed = new Feed(transcript, () => screen.requestRender())
     this.history = new PromptHistory(home, agent.session.cwd)
     this.editor = new Editor(screen, EDITOR_THEME, { paddingX: 2, autocompleteMaxVisible: 8 })
@@ -65,7 +60,7 @@ export class Chat implements View {
   }
 
   get isBusy(): boolean {
-    return this.conversation.agent.status === 'running' || this.shell !== undefined || this.commandsRunning > 0
+    return this.conversation.agent.status === 'running' || this.sender.isBusy
   }
 
   takeSettled(width: number): string[] {
@@ -82,11 +77,14 @@ export class Chat implements View {
     const name = this.isBusy && !panel ? (transcript.activity ?? 'running') : undefined
     if (name !== this.phase.name) this.phase = { name, since: Date.now() }
     const work = { activity: name, since: this.phase.since, stallSeconds: this.stallSeconds, doing, jobs }
-    const shell = this.shell?.output.trimEnd().split('\n').slice(-SHELL_LINES_SHOWN) ?? []
+    const shell = this.sender.shell?.output.trimEnd().split('\n').slice(-SHELL_LINES_SHOWN) ?? []
     const above = [
       ...shell.map((line) => fit(dim(`  ${safe(line)}`), width)),
       ...workLines(conversation, work, width),
       ...(panel ? [] : renderInbox(conversation, width)),
+      ...(this.openQuestion && !panel
+        ? [fit(magenta(bold('  The agent is waiting for you. Send this draft, or press ctrl+r.')), width)]
+        : []),
     ]
     return [
       ...this.feed.live(width, this.screen.terminal.rows),
@@ -120,77 +118,26 @@ export class Chat implements View {
   }
 
   stop(): void {
-    if (this.shell) this.shell.controller.abort()
+    if (this.sender.shell) this.sender.shell.controller.abort()
     else this.handBack(...this.conversation.stop())
   }
 
-  /** While the agent is idle, either `target` starts a turn. */
   submit(text: string, target: InboxTarget): void {
     if (text === '') return
     const { agent } = this.conversation
     this.lastTypedAt = 0
     this.editor.addToHistory(text)
     this.history.add(redact(text, agent.ctx.llm.secrets()))
-    const failed = (error: unknown): void => {
-      this.complain(error)
-      this.handBack(text)
-    }
-    const command = text.startsWith('!') ? this.runShell(text.slice(1).trim()) : agent.ctx.commands.run(agent, text)
-    if (command && text.startsWith('/')) this.show({ kind: 'notice', text })
-    if (command) this.awaitCommand(command)
-    else this.sending = this.sending.then(() => this.send(text, target)).catch(failed)
+    this.sender.submit(text, target)
   }
 
   close(): void {
     this.isClosed = true
-    this.shell?.controller.abort()
+    this.sender.shell?.controller.abort()
   }
 
   private get stallSeconds(): number | undefined {
     return this.phase.name === 'waiting' ? this.conversation.agent.ctx.get('models')?.stallSeconds : undefined
-  }
-
-  private awaitCommand(command: Promise<string>): void {
-    this.commandsRunning++
-    void command
-      .then((text) => text && this.show({ kind: 'remark', text }))
-      .catch((error: unknown) => this.complain(isCancelCause(error) ? 'cancelled' : error))
-      .finally(() => {
-        this.commandsRunning--
-        if (this.conversation.agent.status === 'idle') this.conversation.transcript.activity = undefined
-        this.screen.requestRender()
-      })
-  }
-
-  private async send(text: string, target: InboxTarget): Promise<void> {
-    const { conversation, screen } = this
-    const { agent } = conversation
-    if (/^\/[\w-]+$/.test(text)) {
-      throw new ReinsError(
-        'USAGE',
-        `there is no command ${text}. ${suggestion(
-          text,
-          agent.ctx.commands.list().map(({ name }) => `/${name}`),
-        )}`,
-      )
-    }
-    const message = await conversation.compose(text, await imagesMentionedIn(text, agent.session.cwd))
-    const order = await settleParked(screen, conversation)
-    if (!order) return this.handBack(text)
-    if (order.isFirst) agent.inbox.prepend('next-turn', message)
-    else agent.send(message, agent.status === 'idle' ? 'next-turn' : target, true)
-    agent.wake()
-  }
-
-  private async runShell(script: string): Promise<string> {
-    if (this.shell) throw new ReinsError('USAGE', 'your last command is still running; esc stops it')
-    if (script === '') throw new ReinsError('USAGE', 'put a command after the !, as in: !git status')
-    const shell = (this.shell = { controller: new AbortController(), output: `$ ${script}\n` })
-    const show = (text: string): void => void (shell.output = (shell.output + text).slice(-4000))
-    const { runForPerson } = await import('./outside.ts')
-    return runForPerson(this.conversation, script, this.home, shell.controller.signal, show).finally(
-      () => (this.shell = undefined),
-    )
   }
 
   private watch(): void {

@@ -8,10 +8,13 @@ import { KEY_HELP } from './keys.ts'
 
 type SessionActions = typeof import('./sessions.ts')
 
-function help({ conversation: { agent } }: Chat): string {
+function help({ screen, conversation: { agent } }: Chat): string {
   const rows = agent.ctx.commands
     .list()
-    .map(({ name, hint = '', description }) => `${`/${name} ${hint}`.padEnd(34)} ${oneLine(description, 70)}`)
+    .map(
+      ({ name, hint = '', description }) =>
+        `${`/${name} ${hint}`.padEnd(31)} ${oneLine(description, Math.max(20, screen.terminal.columns - 34))}`,
+    )
   return `${KEY_HELP}\n\n${rows.join('\n')}`
 }
 

@@ -54,10 +54,11 @@ export function completions(agent: Agent): AutocompleteProvider {
     triggerCharacters: ['@'],
     async getSuggestions(lines, row, column) {
       const before = lines[row]?.slice(0, column) ?? ''
-      const prefix = (row === 0 && /^\/[^\s/]*$/.exec(before)?.[0]) || /(?<=^|\s)@[^\s"]*$/.exec(before)?.[0]
+      const prefix = (row === 0 && /^\/[^\s/]*$/.exec(before)?.[0]) || /(?<![\w.])@[^\s"@]*$/.exec(before)?.[0]
       if (!prefix) return null
       const items = prefix.startsWith('/') ? commands(prefix.slice(1)) : await files(prefix.slice(1))
-      return items.length > 0 ? { items, prefix } : null
+      const isComplete = prefix.startsWith('@') && items[0]?.value === prefix
+      return items.length > 0 && !isComplete ? { items, prefix } : null
     },
     applyCompletion(lines, row, column, { value }, prefix) {
       const line = lines[row] ?? ''

@@ -3,6 +3,7 @@ import { carryOn } from '../app/carry-on.ts'
 import type { Conversation, Pending } from '../front/conversation.ts'
 import { count, oneLine } from '../kernel/text.ts'
 import { textOf } from '../llm/message.ts'
+import type { Chat } from './chat.ts'
 import { choose, framed, isEscape, panel, typedIn } from './panels.ts'
 import type { Screen } from './screen.ts'
 import { bold, cyan, dim, fit, magenta, safe } from './style.ts'
@@ -27,7 +28,7 @@ export function renderInbox({ pending, agent }: Conversation, width: number): st
 }
 
 /** Lets the person work on their pending messages, while the agent goes on. It returns one that they want to edit. */
-export function browseInbox(screen: Screen, conversation: Conversation): Promise<Pending | undefined> {
+export function browseInbox({ screen, conversation, editor }: Chat): Promise<Pending | undefined> {
   const { agent } = conversation
   // By id, so that a key never acts on a message that has slid into the place of one that the agent took.
   let id = conversation.pending.at(-1)?.message.id
@@ -55,7 +56,13 @@ export function browseInbox(screen: Screen, conversation: Conversation): Promise
       if (isEscape(data) || pending.length === 0) return answer()
       if (matchesKey(data, 'up')) id = pending[Math.max(0, index - 1)]?.message.id
       if (matchesKey(data, 'down')) id = (pending[index + 1] ?? chosen)?.message.id
-      if (!chosen || !['e', 'd', 'p'].includes(key)) return
+      if (key !== '' && !['e', 'd', 'p'].includes(key)) {
+        editor.handleInput(data)
+        return answer()
+      }
+      if (!chosen || key === '') return
+      // In case that was a slip.
+      if (key === 'd') editor.addToHistory(safe(textOf(chosen.message.content)))
       if (key === 'p') conversation.promote(chosen)
       else agent.inbox.remove(chosen.message.id)
       id = (pending[index + 1] ?? pending[index - 1])?.message.id
@@ -68,12 +75,13 @@ export function browseInbox(screen: Screen, conversation: Conversation): Promise
 export async function settleParked(
   screen: Screen,
   conversation: Conversation,
+  { canGoFirst = true } = {},
 ): Promise<{ isFirst: boolean } | undefined> {
   const { pending, agent } = conversation
   if (agent.status !== 'idle' || pending.length === 0) return { isFirst: false }
   const order = await choose(screen, `${count(pending.length, 'earlier message')} did not run.`, [
     { key: 'b', label: 'Run them before this one', value: 'before' },
-    { key: 'a', label: 'Run them after it', value: 'after' },
+    ...(canGoFirst ? [{ key: 'a', label: 'Run them after it', value: 'after' }] : []),
     { key: 'd', label: 'Drop them', value: 'drop' },
   ])
   if (order === undefined) return undefined

@@ -9,7 +9,7 @@ export interface Look {
   readonly markdown: (text: string, width: number) => string[]
 }
 
-const FOLDED = { diff: 16, output: 4, input: 12 }
+const FOLDED = { diff: 16, output: 4, ownOutput: 40, input: 12 }
 const MARGIN = '    '
 /** Their first line is no summary of them. */
 const COUNTED = new Set(['read', 'grep', 'glob', 'web_fetch', 'skill'])
@@ -96,6 +96,17 @@ function renderInput(
   ]
 }
 
+/** Of the person's own command: its first line names it. */
+function renderOutput(text: string, { width, isExpanded }: Look): string[] {
+  const [command = '', ...lines] = text.split('\n')
+  const shown = isExpanded ? lines : lines.slice(-FOLDED.ownOutput)
+  return [
+    ...paragraph(command, width, bold),
+    ...(lines.length > shown.length ? [more(lines.length - shown.length)] : []),
+    ...paragraph(shown.join('\n'), width),
+  ]
+}
+
 /** `follows` is the kind of the last item that showed. Calls in a row stand close together. */
 export function renderItem(item: Item, look: Look, follows?: Item['kind']): string[] {
   const { width } = look
@@ -120,6 +131,7 @@ export function renderItem(item: Item, look: Look, follows?: Item['kind']): stri
         ...paragraph(item.text, width, item.isProblem ? red : dim, item.isProblem ? red('! ') : dim('· ')),
       ]
     case 'remark':
+      if (item.format === 'output') return ['', ...renderOutput(item.text, look)]
       if (item.format === 'diff') return ['', ...renderDiff(item.text, width)]
       return ['', ...(item.format === 'markdown' ? look.markdown(item.text, width) : paragraph(item.text, width))]
   }

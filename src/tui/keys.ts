@@ -1,9 +1,10 @@
-import { type KeyId, matchesKey } from '@earendil-works/pi-tui/dist/keys.js'
+import { isKeyRelease, type KeyId, matchesKey } from '@earendil-works/pi-tui/dist/keys.js'
 import type { Component, Focusable } from '@earendil-works/pi-tui/dist/tui.js'
 import { textOf } from '../llm/message.ts'
 import { modeOf, switchMode } from '../plugins/permissions/state.ts'
 import type { Chat } from './chat.ts'
 import { browseInbox, runParked } from './inbox.ts'
+import type { Screen } from './screen.ts'
 
 export const KEY_HELP = `enter        send; while the agent works, steer its next step
 tab          while it works, queue a turn of its own (or alt+enter)
@@ -25,7 +26,7 @@ const NEXT_MODE = { workspace: 'plan', plan: 'ask', ask: 'workspace', full: 'wor
 type Action = () => unknown
 
 function actionsFor(chat: Chat, quit: () => void): [KeyId, Action][] {
-  const { editor, screen, conversation, feed } = chat
+  const { editor, screen, conversation } = chat
   const isEmpty = (): boolean => editor.getText() === ''
 
   function queue(): void {
@@ -35,7 +36,7 @@ function actionsFor(chat: Chat, quit: () => void): [KeyId, Action][] {
   }
 
   async function editPending(): Promise<void> {
-    const picked = await browseInbox(screen, conversation)
+    const picked = await browseInbox(chat)
     if (picked) chat.handBack(textOf(picked.message.content))
   }
 
@@ -54,11 +55,6 @@ function actionsFor(chat: Chat, quit: () => void): [KeyId, Action][] {
     chat.hint = QUIT_HINT
   }
 
-  function toggleDetail(): void {
-    feed.isExpanded = !feed.isExpanded
-    screen.repaint()
-  }
-
   return [
     ['ctrl+c', interrupt],
     ['ctrl+d', () => isEmpty() && quit()],
@@ -67,15 +63,26 @@ function actionsFor(chat: Chat, quit: () => void): [KeyId, Action][] {
     ['alt+enter', queue],
     [
       'tab',
-      () => !editor.isShowingAutocomplete() && chat.isBusy && !/(^\/|(^|\s)@)\S*$/.test(editor.getText()) && queue(),
+      () =>
+        !editor.isShowingAutocomplete() && chat.isBusy && !/(^\/|(?<![\w.])@)\S*$/.test(editor.getText()) && queue(),
     ],
     ['up', () => isEmpty() && conversation.pending.length > 0 && editPending()],
     ['shift+tab', () => switchMode(conversation.agent.session, NEXT_MODE[modeOf(conversation.agent)])],
     ['ctrl+g', editElsewhere],
-    ['ctrl+o', toggleDetail],
-    ['ctrl+l', () => screen.repaint()],
-    ['ctrl+z', () => screen.suspend()],
+    ['ctrl+r', () => chat.openQuestion?.()],
   ]
+}
+
+/** The keys that work whatever has the focus. It says whether this was one. */
+export function handleAnywhere(screen: Screen, chat: Chat | undefined, data: string): boolean {
+  if (isKeyRelease(data)) return false
+  if (matchesKey(data, 'ctrl+z')) void screen.suspend()
+  else if (matchesKey(data, 'ctrl+l')) screen.repaint()
+  else if (chat && matchesKey(data, 'ctrl+o')) {
+    chat.feed.isExpanded = !chat.feed.isExpanded
+    screen.repaint()
+  } else return false
+  return true
 }
 
 /** What has the focus while no panel is open: our keys first, then the editor's. */

@@ -14,6 +14,8 @@ export interface Choice<Value> {
   readonly detail?: string
   /** Picks it at once. A list without keys is narrowed by typing. */
   readonly key?: string
+  /** Its key only moves to it, since it is too much to grant by a slip. */
+  readonly needsEnter?: boolean
 }
 
 const VISIBLE_CHOICES = 10
@@ -61,6 +63,8 @@ export function choose<Value>(
   const hasKeys = choices.some(({ key }) => key)
   const deafUntil = signal ? Date.now() + REACTION_MS : 0
   let [index, filter] = [0, '']
+  /** Keys that answer nothing mean that the person is typing something else, so the next ones mustn't answer either. */
+  let isAstray = false
   const matching = (): Choice<Value>[] =>
     fuzzyFilter([...choices], filter, ({ label, detail = '' }) => `${label} ${detail}`)
 
@@ -73,7 +77,12 @@ export function choose<Value>(
       return `${start + offset === index ? cyan(`› ${bold(text)}`) : `  ${text}`}${detail ? dim(`  ${' '.repeat(Math.max(0, labelWidth - visibleWidth(label)))}${safe(oneLine(detail, width))}`) : ''}`
     })
     const narrowing = filter ? `matching "${filter}"` : 'type to narrow'
-    return framed(title, rows, `↑↓ and enter · ${hasKeys ? 'or press its key' : narrowing} · esc`, width)
+    return framed(
+      title,
+      rows,
+      isAstray ? 'press ↑ or ↓ before you answer' : `↑↓ and enter · ${hasKeys ? 'or press its key' : narrowing} · esc`,
+      width,
+    )
   }
 
   return panel<Value>(
@@ -86,7 +95,10 @@ export function choose<Value>(
         const shown = matching()
         const step = matchesKey(data, 'up') ? -1 : matchesKey(data, 'down') ? 1 : 0
         const picked = matchesKey(data, 'enter') ? shown[index] : choices.find(({ key }) => key === typedIn(data))
-        if (picked) answer(picked.value)
+        isAstray = step === 0 && (isAstray || (signal !== undefined && !picked && typedIn(data) !== ''))
+        if (isAstray) return
+        if (picked?.needsEnter && !matchesKey(data, 'enter')) index = shown.indexOf(picked)
+        else if (picked) answer(picked.value)
         else if (step !== 0) index = (index + step + shown.length) % shown.length || 0
         else if (!hasKeys)
           [index, filter] = [0, matchesKey(data, 'backspace') ? filter.slice(0, -1) : filter + typedIn(data)]

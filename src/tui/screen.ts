@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises'
 import { ProcessTerminal } from '@earendil-works/pi-tui/dist/terminal.js'
 import { setCapabilities } from '@earendil-works/pi-tui/dist/terminal-image.js'
 import { type Component, TuiBase } from '@earendil-works/pi-tui/dist/tui.js'
@@ -17,6 +18,7 @@ const CSI = '\u001B['
 const [BEGIN, END] = [`${CSI}?2026h${CSI}?25l`, `${CSI}?2026l`]
 const [NO_WRAP, WRAP] = [`${CSI}?7l`, `${CSI}?7h`]
 const [CLEAR_LINE, CLEAR_BELOW, CLEAR_ALL] = [`\r${CSI}2K`, `${CSI}J`, `${CSI}H${CSI}2J${CSI}3J`]
+const STOP_MS = 100
 const DRAIN_MS = 200
 const RESET = `${CSI}0m`
 
@@ -76,7 +78,11 @@ export class Screen extends TuiBase {
 
   /** In raw mode Ctrl-Z is only a key, so the signal is ours to send. */
   suspend(): Promise<void> {
-    return this.lend(async () => process.kill(0, 'SIGTSTP'))
+    return this.lend(() => {
+      process.kill(0, 'SIGTSTP')
+      // The stop comes a moment later, and must find the terminal still given up.
+      return delay(STOP_MS)
+    })
   }
 
   /** Writes lines that belong to no view into the scrollback. */

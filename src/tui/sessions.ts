@@ -1,14 +1,14 @@
 // The commands that read a session's log, or leave one session for another.
 import { writeFileSync } from 'node:fs'
-import { isDeepStrictEqual } from 'node:util'
 import { changesIn } from '../archive/changes.ts'
 import { forkSession } from '../archive/fork.ts'
-import { planRewind, rewind, type RewindRequest } from '../archive/rewind.ts'
+import { assertSameFiles, planRewind, rewind, type RewindRequest } from '../archive/rewind.ts'
 import { watchLog } from '../archive/watch.ts'
 import { describePlan } from '../front/describe.ts'
 import { ReinsError } from '../kernel/errors.ts'
 import { absolutePath } from '../kernel/paths.ts'
 import { formatTime } from '../kernel/text.ts'
+import { modeOf, switchMode } from '../plugins/permissions/state.ts'
 import { listSessions } from '../store/catalog.ts'
 import { idOf, Layout } from '../store/layout.ts'
 import { entryOf } from '../transcript/index.ts'
@@ -64,10 +64,12 @@ export const resume: Action = async (app, { screen, conversation: { agent } }, t
 
 export const fork: Action = async (app, chat, text) => {
   const { id } = await forkSession(new Layout(app.home), await logOf(chat), turnIn(text))
+  const mode = modeOf(chat.conversation.agent)
   await app.switchTo({ id })
+  if (app.chat) switchMode(app.chat.conversation.agent.session, mode)
   app.chat?.show({
     kind: 'remark',
-    text: `This is the fork ${id}. The original is ${chat.conversation.agent.id}; the two share the same files.`,
+    text: `This is the fork ${id}. The original is ${chat.conversation.agent.id}, which keeps any pending messages; the two share the same files.`,
   })
 }
 
@@ -104,10 +106,9 @@ export const rewindTurn: Action = async (app, chat, text) => {
 
   let [prompt, failures]: [string | undefined, readonly string[]] = [undefined, []]
   await app.switchTo({ id: conversation.agent.id }, async () => {
-    ;({ failures } = await rewind({ ...asked, ...way }, ({ files, prompts }) => {
-      if (way.files !== false && !isDeepStrictEqual(files, plan?.files))
-        throw new ReinsError('PLAN_CHANGED', 'nothing was changed, because the files changed while you were asked')
-      prompt = prompts[0]
+    ;({ failures } = await rewind({ ...asked, ...way }, (now) => {
+      if (way.files !== false) assertSameFiles(plan, now)
+      prompt = now.prompts[0]
     }))
   })
   for (const failure of failures) app.chat?.complain(`could not restore ${failure}`)

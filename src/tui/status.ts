@@ -46,7 +46,7 @@ export interface Work {
 
 /** What is going on: the open items of the to-do list, subagents, jobs, and the agent itself. */
 export function workLines(
-  { transcript }: Conversation,
+  { agent, transcript }: Conversation,
   { activity, since, stallSeconds, doing, jobs }: Work,
   width: number,
 ): string[] {
@@ -67,7 +67,8 @@ export function workLines(
     activity === 'waiting' && stallSeconds && seconds >= LONG_WAIT_SECONDS && !transcript.retry
       ? ` of at most ${stallSeconds}s`
       : ''
-  const own = `${spinner} ${activity} ${dim(`${seconds}s${limit} · esc stops · enter steers · tab queues`)}`
+  const keys = agent.status === 'running' ? 'esc stops · enter steers · tab queues' : 'esc stops'
+  const own = `${spinner} ${activity} ${dim(`${seconds}s${limit} · ${keys}`)}`
   return [
     ...others,
     fit(own, width),

@@ -84,6 +84,40 @@ test('Enter steers, Tab queues, and pending messages can be edited, dropped and 
   ])
 })
 
+test("a prompt that is being typed can't answer an approval, and a rewind can keep the person's edits", async (context) => {
+  const held = gate()
+  const tui = await openTui(
+    context,
+    async (body, index) => (index === 0 ? (await held.opened, { calls: edit('old', 'new') }) : echo(body)),
+    { files: { 'a.txt': 'old' }, args: '--mode ask' },
+  )
+  await tui.say('go')
+  await tui.say('also', 'Space')
+  held.open()
+  await tui.shows(/The agent is waiting for you/)
+  await tui.say('yes add tests')
+  await tui.answer(/edit a.txt\n.*needs approval[^]*Yes, once/, 'a')
+  tui.write('dd any\r')
+  await tui.shows(/before you answer/)
+  expect([tui.read('a.txt'), tui.logged('approval/answered')]).toEqual(['old', []])
+  tui.press('Up', 'y')
+  await tui.shows(/re: also yes add tests/)
+
+  writeFileSync(join(tui.cwd, 'a.txt'), 'mine')
+  await tui.say('/rewnid 1')
+  await tui.shows(/Did you mean "\/rewind"/)
+  tui.press('C-u')
+  await tui.say('/rewind 1')
+  await tui.answer(/keep the files that I edited/, 'y')
+  await tui.shows(/were taken back/)
+  expect(tui.read('a.txt')).toBe('mine')
+
+  tui.press('C-z')
+  await tui.shows(/Stopped/)
+  tui.type('fg')
+  await tui.shows(/Stopped[^]*─\n +go\n─/)
+})
+
 test('Esc stops a command at once, and hands unsent text back', async (context) => {
   const tui = await openTui(
     context,
@@ -258,11 +292,12 @@ test('the editor: lines, Chinese, history, a large paste, $EDITOR, files, images
 
   await tui.say('a draft', 'C-g')
   await eventually(() => expect(tui.draft()).toBe('a edited'))
-  tui.write(' @dot')
-  await tui.answer(/→ shots\/my dot.png/, 'Tab')
+  tui.write('看@dot')
+  tui.press('Tab')
+  await tui.shows(/my dot.png"/)
   tui.press('Enter')
   expect(await sent(3)).toEqual([
-    { type: 'text', text: 'a edited @"shots/my dot.png"' },
+    { type: 'text', text: 'a edited看@"shots/my dot.png"' },
     expect.objectContaining({ type: 'image_url' }),
   ])
 

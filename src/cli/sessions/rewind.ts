@@ -1,5 +1,11 @@
-import { isDeepStrictEqual } from 'node:util'
-import { assertNoEditIsLost, planRewind, rewind, type RewindPlan, type RewindRequest } from '../../archive/rewind.ts'
+import {
+  assertNoEditIsLost,
+  assertSameFiles,
+  planRewind,
+  rewind,
+  type RewindPlan,
+  type RewindRequest,
+} from '../../archive/rewind.ts'
 import { describePlan } from '../../front/describe.ts'
 import { ReinsError } from '../../kernel/errors.ts'
 import { printable } from '../../kernel/printable.ts'
@@ -35,9 +41,7 @@ export async function rewindSession(prefix: string, turn: number | undefined, fl
   }
   const { isChanged, failures } = await rewind(request, (plan) => {
     if (!approved) showPlan(plan)
-    else if (!isDeepStrictEqual(plan.files, approved.files)) {
-      throw new ReinsError('PLAN_CHANGED', 'nothing was changed, because the files changed while you were asked')
-    }
+    else assertSameFiles(approved, plan)
   })
   for (const failure of failures) complain(`could not restore ${failure}`)
   const done = turn ? `Rewound to just before turn ${turn}.` : 'The last rewind is undone.'
