@@ -8,6 +8,7 @@ import { createRequire, isBuiltin } from 'node:module'
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
+import { build as buildPage } from 'vite'
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 
@@ -15,6 +16,7 @@ process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 const INSTALLED = ['@vscode/ripgrep', 'fs-native-extensions', 'jiti']
 /** Every run needs these. */
 const INLINED = ['@deepseek-ai/cordis', '@cfworker/json-schema', 'commander', 'eventsource-parser', 'proxy-from-env']
+const IN_THE_BROWSER = ['react', 'react-dom', 'scheduler', 'marked'].map((name) => `node_modules/${name}`)
 const LIBRARIES = { index: './src/index.ts', testing: './src/testing/index.ts' }
 
 /** By file, the specifiers that it serves. The packages of a scope share one, since they share state. */
@@ -90,6 +92,15 @@ for (const name in LIBRARIES) {
   writeFileSync(`dist/${name}.js`, `export const { ${names.join(', ')} } = ${load(name)}\n`)
 }
 
+await buildPage({
+  root: 'web',
+  logLevel: 'warn',
+  build: { outDir: '../dist/web', emptyOutDir: true, assetsInlineLimit: 0 },
+})
+
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.build.json'], { stdio: 'inherit' })
 // Written last: ready.mjs takes it as proof that the build ran to its end.
-writeFileSync('dist/THIRD-PARTY.md', `# Bundled packages\n\n${licensesOf([...ours, ...theirs.flat()]).join('\n')}`)
+writeFileSync(
+  'dist/THIRD-PARTY.md',
+  `# Bundled packages\n\n${licensesOf([...ours, ...theirs.flat(), ...IN_THE_BROWSER]).join('\n')}`,
+)

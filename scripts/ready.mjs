@@ -22,6 +22,8 @@ if (!Object.entries({ ...dependencies, ...devDependencies }).every(isInstalled))
   run('npm', ['ci', '--ignore-scripts', '--include=dev', '--global=false', '--location=project', '--dry-run=false'])
 }
 
-const sources = readdirSync('src', { recursive: true, encoding: 'utf8' }).map((path) => `src/${path}`)
+const sources = ['src', 'web'].flatMap((folder) =>
+  readdirSync(folder, { recursive: true, encoding: 'utf8' }).map((path) => `${folder}/${path}`),
+)
 const inputs = [...sources, 'src', 'package.json', 'package-lock.json', 'scripts/build.mjs']
 if (Math.max(...inputs.map(modified)) > modified('dist/THIRD-PARTY.md')) run(process.execPath, ['scripts/build.mjs'])

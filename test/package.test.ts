@@ -55,6 +55,7 @@ function freshCheckout() {
   const folder = scratch()
   for (const entry of [
     'src',
+    'web',
     'scripts',
     'package.json',
     'package-lock.json',

@@ -1,8 +1,10 @@
-import { randomUUID } from 'node:crypto'
 import { deepFreeze, isRecord } from '../kernel/values.ts'
 
 /** What a provider attaches to a block and wants back, such as a signature. It is JSON, and only its wire reads it. */
 export type Opaque = Readonly<Record<string, unknown>>
+
+/** Not an import, since the browser app reads messages with this module too. */
+const randomUUID = (): string => process.getBuiltinModule('node:crypto').randomUUID()
 
 export interface TextBlock {
   readonly type: 'text'
