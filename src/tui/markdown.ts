@@ -1,6 +1,38 @@
 import { Markdown, type MarkdownTheme } from '@earendil-works/pi-tui/dist/components/markdown.js'
-import { highlight } from './highlight.ts'
-import { blue, bold, cyan, dim, italic, paragraph, plain, safe, struck, underline } from './style.ts'
+import { type TokenKind, tokensOf } from '../transcript/syntax.ts'
+import {
+  blue,
+  bold,
+  cyan,
+  dim,
+  green,
+  italic,
+  magenta,
+  paragraph,
+  plain,
+  red,
+  safe,
+  struck,
+  type Style,
+  underline,
+} from './style.ts'
+
+const SYNTAX: Record<TokenKind, Style> = {
+  comment: dim,
+  keyword: magenta,
+  string: green,
+  value: cyan,
+  name: blue,
+  addition: green,
+  deletion: red,
+}
+
+function highlight(code: string, language?: string): string[] {
+  return tokensOf(code, language)
+    .map(({ text, kind }) => (kind ? SYNTAX[kind](text) : text))
+    .join('')
+    .split('\n')
+}
 
 const THEME: MarkdownTheme = {
   heading: bold,

@@ -3,19 +3,22 @@ import type { Problem } from '../../src/server/api.ts'
 const TOKEN = 'reins-token'
 
 /** The address that `reins web` prints has the token after its #, which no request carries. It is moved out of sight. */
-export function adoptToken(): void {
+export function adoptToken(): boolean {
   const given = /^#token=([\w-]+)$/.exec(location.hash)?.[1]
-  if (!given) return
+  if (!given) return false
   localStorage.setItem(TOKEN, given)
   history.replaceState(null, '', location.pathname)
+  return true
 }
 
 export class ApiError extends Error {
   readonly status: number
+  readonly code: string | undefined
 
-  constructor(status: number, message: string) {
+  constructor(status: number, message: string, code?: string) {
     super(message)
     this.status = status
+    this.code = code
   }
 }
 
@@ -25,10 +28,16 @@ export async function request(
   init: Omit<RequestInit, 'headers'> & { headers?: Record<string, string> } = {},
 ): Promise<Response> {
   const headers = { ...init.headers, authorization: `Bearer ${localStorage.getItem(TOKEN) ?? ''}` }
-  const response = await fetch(`/api${path}`, { ...init, headers })
+  const response = await fetch(`/api${path}`, { ...init, headers }).catch((cause: unknown) => {
+    throw new Error('The server is not answering. Is reins web still running?', { cause })
+  })
   if (response.ok) return response
   const problem = (await response.json().catch(() => undefined)) as Problem | undefined
-  throw new ApiError(response.status, problem?.error.message ?? `the server answered ${response.status}`)
+  throw new ApiError(
+    response.status,
+    problem?.error.message ?? `the server answered ${response.status}`,
+    problem?.error.code,
+  )
 }
 
 export async function api<Result = unknown>(method: string, path: string, body?: object): Promise<Result> {

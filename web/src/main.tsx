@@ -1,9 +1,10 @@
 import { createRoot } from 'react-dom/client'
 import { adoptToken } from './api.ts'
-import Trajectory from './trajectory/index.tsx'
+import { App } from './shell/app.tsx'
 import './theme.css'
+import './shell/shell.css'
+import './chat/chat.css'
+import './text/text.css'
 
 adoptToken()
-createRoot(document.getElementById('root') as HTMLElement).render(
-  <Trajectory id={location.hash.slice(2)} revision={0} />,
-)
+createRoot(document.getElementById('root') as HTMLElement).render(<App />)

@@ -1,0 +1,81 @@
+import { memo, type ReactNode, useState } from 'react'
+import { count, oneLine } from '../../../src/kernel/text.ts'
+import type { CallItem } from '../../../src/transcript/reducer.ts'
+import { Code } from '../text/code.tsx'
+import { Diff, statOf } from '../text/diff.tsx'
+import { visible } from '../text/visible.ts'
+import { Subagent } from './subagent.tsx'
+
+interface Props {
+  readonly call: CallItem
+  /** For a call that started a subagent: its session, and whether that is at work. */
+  readonly child?: string
+  readonly isChildRunning?: boolean
+}
+
+function pretty(json: string): string {
+  try {
+    return JSON.stringify(JSON.parse(json), undefined, 2)
+  } catch {
+    return json
+  }
+}
+
+function Body({
+  call: { name, subject, arguments: args, output, result },
+  child,
+  isChildRunning = false,
+}: Props): ReactNode {
+  if (result?.diff) return <Diff diff={result.diff} />
+  const text = result?.text ?? output
+  return (
+    <>
+      {child ? (
+        <Subagent id={child} isRunning={isChildRunning} />
+      ) : name === 'bash' ? (
+        subject.length > 60 && <Code language="bash" text={visible(subject)} />
+      ) : (
+        result && <Code language="json" text={visible(pretty(args))} />
+      )}
+      {text && !(child && !result?.isError) && (
+        <div className={result ? 'output' : 'output live'} tabIndex={0}>
+          <pre>{visible(text)}</pre>
+        </div>
+      )}
+    </>
+  )
+}
+
+function sizeOf({ result }: CallItem): ReactNode {
+  if (!result) return null
+  if (result.diff) return statOf(result.diff)
+  return result.isError
+    ? oneLine(
+        result.text
+          .replace(/^Error: /, '')
+          .split('\n', 1)
+          .join(),
+        60,
+      )
+    : count(result.text.trimEnd().split('\n').length, 'line')
+}
+
+/** It is open while there is output to watch or a change to see, until the person says otherwise. */
+export const CallCard = memo(function Card(props: Props): ReactNode {
+  const { call, isChildRunning } = props
+  const { name, subject, output, result } = call
+  const [chosen, setChosen] = useState<boolean>()
+  const isOpen = chosen ?? Boolean(result ? result.diff : output || isChildRunning)
+  const state = !result || isChildRunning ? 'running' : result.isError ? 'failed' : 'done'
+  return (
+    <div className={`call ${state}`}>
+      <button aria-expanded={isOpen} onClick={() => setChosen(!isOpen)}>
+        <span className="mark" role="img" aria-label={state} />
+        <strong>{name}</strong>
+        <code>{visible(oneLine(subject, 200))}</code>
+        <span className="size">{sizeOf(call)}</span>
+      </button>
+      {isOpen && <Body {...props} />}
+    </div>
+  )
+})

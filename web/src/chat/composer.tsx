@@ -1,0 +1,156 @@
+import { type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from 'react'
+import type { CommandSummary } from '../../../src/server/api.ts'
+import { Problem } from '../shell/dialog.tsx'
+import { useAction, useLoaded } from '../shell/loading.ts'
+import type { Draft, DraftState } from './draft.ts'
+
+interface Props {
+  readonly draft: DraftState
+  /** The session whose commands are offered. */
+  readonly session?: string
+  readonly isRunning?: boolean
+  /** It returns false to keep the draft. */
+  readonly onSend: (draft: Draft, as: 'followup' | 'steer') => Promise<unknown>
+  readonly onStop?: () => Promise<unknown>
+  /** Controls for the row below the text. */
+  readonly children: ReactNode
+}
+
+function dataUrlOf(file: File): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader()
+    reader.onload = () => resolve(reader.result as string)
+    reader.onerror = () => reject(new Error(`${file.name} can't be read`))
+    reader.readAsDataURL(file)
+  })
+}
+
+export function Composer({ draft, session, isRunning, onSend, onStop, children }: Props): ReactNode {
+  const { text, images, change } = draft
+  const { run, isBusy, problem } = useAction()
+  const box = useRef<HTMLTextAreaElement>(null)
+  const [highlighted, setHighlighted] = useState(0)
+  const typedName = /^\/([\w:-]*)$/.exec(text)?.[1]
+  const { value } = useLoaded<{ commands: CommandSummary[] }>(
+    session && typedName !== undefined ? `/sessions/${session}/commands` : undefined,
+  )
+  const offers = typedName === undefined ? [] : (value?.commands ?? []).filter(({ name }) => name.startsWith(typedName))
+  const offered = offers[highlighted % offers.length]
+  const isEmpty = text.trim() === '' && images.length === 0
+  useEffect(() => box.current?.focus(), [])
+  useEffect(() => {
+    // To measure the text, the box must first be no taller than it.
+    box.current?.style.setProperty('height', 'auto')
+    box.current?.style.setProperty('height', `${box.current.scrollHeight}px`)
+  }, [text])
+
+  function submit(as: 'followup' | 'steer'): void {
+    if (isEmpty || isBusy) return
+    // Whatever was typed while it was on its way stays.
+    const clear = (): void =>
+      change((now) => ({
+        text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text,
+        images: now.images.slice(images.length),
+      }))
+    void run(async () => (await onSend(draft, as)) !== false && clear())
+    box.current?.focus()
+  }
+
+  function attach(files: FileList | null): void {
+    const pictures = Array.from(files ?? []).filter(({ type }) => type.startsWith('image/'))
+    if (pictures.length > 0)
+      void run(() =>
+        Promise.all(pictures.map(dataUrlOf)).then((urls) => change((now) => ({ images: [...now.images, ...urls] }))),
+      )
+  }
+
+  const complete = ({ name }: CommandSummary): void => {
+    change(() => ({ text: `/${name} ` }))
+    box.current?.focus()
+  }
+
+  function onKeyDown(event: KeyboardEvent): void {
+    const { key, shiftKey, altKey } = event
+    // That Enter or Escape belongs to the input method.
+    if (event.nativeEvent.isComposing) return
+    if (offered && (key === 'ArrowDown' || key === 'ArrowUp'))
+      setHighlighted((highlighted + (key === 'ArrowDown' ? 1 : offers.length - 1)) % offers.length)
+    else if (offered && (key === 'Tab' || key === 'Enter') && !shiftKey && offered.name !== typedName) complete(offered)
+    else if (key === 'Enter' && !shiftKey) submit(isRunning && !altKey ? 'steer' : 'followup')
+    else if (key === 'Escape' && isRunning && onStop) void onStop()
+    else return
+    event.preventDefault()
+  }
+
+  return (
+    <div
+      className="composer"
+      onDragOver={(event) => event.preventDefault()}
+      onDrop={(event) => (event.preventDefault(), attach(event.dataTransfer.files))}
+    >
+      {offers.length > 0 && (
+        <ul className="offers" id="offers" role="listbox" aria-label="Commands">
+          {offers.map((command) => (
+            <li
+              key={command.name}
+              id={`offer-${command.name}`}
+              role="option"
+              aria-selected={command === offered}
+              onClick={() => complete(command)}
+              ref={(node) => (command === offered ? node?.scrollIntoView({ block: 'nearest' }) : undefined)}
+            >
+              <code>/{command.name}</code>{' '}
+              <span className="faint">
+                {command.hint} {command.description}
+              </span>
+            </li>
+          ))}
+        </ul>
+      )}
+      <Problem text={problem} />
+      {images.length > 0 && (
+        <div className="attached">
+          {images.map((url, index) => (
+            <button
+              key={index}
+              aria-label={`Remove image ${index + 1}`}
+              title="Remove"
+              onClick={() => change((now) => ({ images: now.images.toSpliced(index, 1) }))}
+            >
+              <img src={url} alt="" />
+            </button>
+          ))}
+        </div>
+      )}
+      <textarea
+        ref={box}
+        rows={2}
+        aria-label="Message"
+        aria-activedescendant={offered && `offer-${offered.name}`}
+        placeholder={
+          isRunning
+            ? 'Enter steers the next step, Alt+Enter queues a turn'
+            : 'Describe the task, or type / for commands'
+        }
+        value={text}
+        onChange={({ target }) => (setHighlighted(0), change(() => ({ text: target.value })))}
+        onKeyDown={onKeyDown}
+        onPaste={({ clipboardData }) => attach(clipboardData.files)}
+      />
+      <div className="controls">
+        {children}
+        <span className="buttons">
+          {isRunning && onStop && <button onClick={() => void onStop()}>Stop</button>}
+          {isRunning && (
+            <button disabled={isEmpty} onClick={() => submit('followup')}>
+              Queue
+            </button>
+          )}
+          <button className="primary" disabled={isEmpty} onClick={() => submit(isRunning ? 'steer' : 'followup')}>
+            {isRunning ? 'Steer' : 'Send'}
+          </button>
+        </span>
+      </div>
+    </div>
+  )
+}

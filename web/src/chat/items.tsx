@@ -1,0 +1,105 @@
+import { memo, type ReactNode } from 'react'
+import { count, oneLine } from '../../../src/kernel/text.ts'
+import type { ChildRecord } from '../../../src/plugins/subagents/records.ts'
+import type { CallItem, Item } from '../../../src/transcript/reducer.ts'
+import { Markdown } from '../text/markdown.tsx'
+import { CallCard } from './call.tsx'
+
+export function TodoList({ lines }: { readonly lines: readonly string[] }): ReactNode {
+  const states: Record<string, string> = { '[x]': 'done', '[>]': 'doing' }
+  return (
+    <ul className="todo" aria-label="To-do list">
+      {lines.map((line, index) => (
+        <li key={index} className={states[line.slice(0, 3)]}>
+          {line.slice(4)}
+        </li>
+      ))}
+    </ul>
+  )
+}
+
+function Folded({
+  label,
+  preview,
+  text,
+}: {
+  readonly label: string
+  readonly preview: string
+  readonly text: string
+}): ReactNode {
+  return (
+    <details className="folded">
+      <summary>
+        <span>{label}</span> {oneLine(preview, 160)}
+      </summary>
+      <p>{text}</p>
+    </details>
+  )
+}
+
+const Block = memo(function Block({ item }: { readonly item: Exclude<Item, CallItem> }): ReactNode {
+  switch (item.kind) {
+    case 'turn':
+      return null
+    case 'input':
+      if (item.plugin) return <Folded label={`From ${item.plugin}`} preview="" text={item.text} />
+      return (
+        <div className="prompt">
+          {item.text}
+          {item.images && <span className="chip">{count(item.images, 'image')}</span>}
+        </div>
+      )
+    case 'reply': {
+      const { reasoning, text, isOpen } = item
+      const isThinking = isOpen && text === ''
+      return (
+        <>
+          {reasoning.trim() && (
+            <Folded
+              label={isThinking ? 'Thinking' : 'Thought'}
+              preview={isThinking ? reasoning.slice(-120) : reasoning}
+              text={reasoning}
+            />
+          )}
+          {text && <Markdown text={text} />}
+        </>
+      )
+    }
+    case 'todo':
+      return <TodoList lines={item.lines} />
+    case 'notice':
+      return <p className={item.isProblem ? 'notice bad' : 'notice'}>{item.text}</p>
+    case 'remark':
+      return <pre className="remark">{item.text}</pre>
+  }
+})
+
+/** A result names its subagent. Until there is one, the start of the task does. */
+function childOf({ name, subject, result }: CallItem, family: readonly ChildRecord[]): string | undefined {
+  if (name !== 'agent') return undefined
+  if (result)
+    return /^(?:Started |Error: )(sub-\w{12})|\[From (sub-\w{12})[^\n]*$/.exec(result.text)?.slice(1).find(Boolean)
+  return family.findLast(({ title, status }) => status === 'running' && title === oneLine(subject, 80))?.id
+}
+
+export function Items({
+  items,
+  family,
+}: {
+  readonly items: readonly Item[]
+  readonly family: readonly ChildRecord[]
+}): ReactNode {
+  return items.map((item, index) => {
+    if (item.kind !== 'call') return <Block key={index} item={item} />
+    if (item.name === 'todo' && !item.result?.isError) return null
+    const child = childOf(item, family)
+    return (
+      <CallCard
+        key={index}
+        call={item}
+        child={child}
+        isChildRunning={family.some(({ id, status }) => id === child && status === 'running')}
+      />
+    )
+  })
+}

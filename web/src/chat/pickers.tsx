@@ -1,0 +1,110 @@
+import { type ReactNode, useState } from 'react'
+import { EFFORTS } from '../../../src/llm/efforts.ts'
+import { MODES } from '../../../src/plugins/permissions/modes.ts'
+import type { Models } from '../../../src/server/api.ts'
+import { Dialog, Problem } from '../shell/dialog.tsx'
+import { useAction, useLoaded } from '../shell/loading.ts'
+
+interface ModelProps {
+  readonly cwd: string
+  readonly current: string
+  readonly disabled?: boolean
+  readonly onPick: (name: string) => Promise<unknown>
+}
+
+function ModelDialog({ cwd, current, onPick, onClose }: ModelProps & { readonly onClose: () => void }): ReactNode {
+  const { value, error } = useLoaded<Models>(`/models?cwd=${encodeURIComponent(cwd)}`)
+  const [name, setName] = useState(current)
+  const { run, problem } = useAction()
+  const pick = (picked: string): void => void run(() => onPick(picked.trim()).then(onClose))
+  return (
+    <Dialog title="Choose a model" onClose={onClose}>
+      <form action={() => pick(name)} className="inline">
+        <input
+          aria-label="Model"
+          required
+          pattern="[^\/]+\/.+"
+          placeholder="provider/id"
+          spellCheck={false}
+          value={name}
+          onChange={({ target }) => setName(target.value)}
+        />
+        <button className="primary">Use</button>
+      </form>
+      <Problem text={problem ?? error?.message} />
+      <dl className="providers">
+        {value?.providers.map(({ name: provider, models, problem: lack }) => (
+          <div key={provider}>
+            <dt>{provider}</dt>
+            <dd>
+              {lack ? (
+                <span className="faint">{lack}</span>
+              ) : (
+                models.map((model) => (
+                  <button key={model} onClick={() => pick(`${provider}/${model}`)}>
+                    {model}
+                  </button>
+                ))
+              )}
+              {!lack && (
+                <button className="quiet" onClick={() => setName(`${provider}/`)}>
+                  another…
+                </button>
+              )}
+            </dd>
+          </div>
+        ))}
+      </dl>
+    </Dialog>
+  )
+}
+
+export function ModelPicker(props: ModelProps): ReactNode {
+  const [isOpen, setOpen] = useState(false)
+  return (
+    <>
+      <button
+        className="quiet model"
+        aria-label={`Model: ${props.current}`}
+        disabled={props.disabled}
+        onClick={() => setOpen(true)}
+      >
+        {props.current}
+      </button>
+      {isOpen && <ModelDialog {...props} onClose={() => setOpen(false)} />}
+    </>
+  )
+}
+
+interface SelectProps {
+  /** Undefined while the default applies. */
+  readonly current: string | undefined
+  readonly disabled?: boolean
+  readonly onPick: (value: string) => void
+}
+
+function Select({
+  label,
+  options,
+  current,
+  disabled,
+  onPick,
+}: SelectProps & { readonly label: string; readonly options: readonly string[] }): ReactNode {
+  return (
+    <select
+      aria-label={label}
+      className={current}
+      disabled={disabled}
+      value={current ?? ''}
+      onChange={({ target }) => onPick(target.value)}
+    >
+      {current === undefined && <option value="">{label.toLowerCase()}</option>}
+      {options.map((option) => (
+        <option key={option}>{option}</option>
+      ))}
+    </select>
+  )
+}
+
+export const ModePicker = (props: SelectProps): ReactNode => <Select label="Mode" options={MODES} {...props} />
+export const EffortPicker = (props: SelectProps): ReactNode => <Select label="Effort" options={EFFORTS} {...props} />

@@ -1,0 +1,44 @@
+import { useEffect, useState } from 'react'
+import { api } from '../api.ts'
+
+export interface Loaded<Value> {
+  readonly value?: Value
+  readonly error?: Error
+}
+
+/** GETs `path`, and again whenever `revision` changes. The last value stays while the next is on its way. */
+export function useLoaded<Value>(path: string | undefined, revision?: unknown): Loaded<Value> {
+  const [loaded, setLoaded] = useState<Loaded<Value>>({})
+  useEffect(() => {
+    let isWanted = path !== undefined
+    if (path !== undefined) {
+      api<Value>('GET', path).then(
+        (value) => isWanted && setLoaded({ value }),
+        (error: Error) => isWanted && setLoaded(({ value }) => ({ value, error })),
+      )
+    }
+    return () => void (isWanted = false)
+  }, [path, revision])
+  return loaded
+}
+
+export interface Action {
+  /** Runs a change, and keeps what went wrong for showing. It says whether the change worked. */
+  readonly run: (change: () => Promise<unknown>) => Promise<boolean>
+  readonly isBusy: boolean
+  readonly problem?: string
+}
+
+export function useAction(): Action {
+  const [state, setState] = useState<Omit<Action, 'run'>>({ isBusy: false })
+  async function run(change: () => Promise<unknown>): Promise<boolean> {
+    setState({ isBusy: true })
+    const problem = await change().then(
+      () => undefined,
+      (error: Error) => error.message,
+    )
+    setState({ isBusy: false, problem })
+    return problem === undefined
+  }
+  return { ...state, run }
+}

@@ -1,0 +1,28 @@
+import { useSyncExternalStore } from 'react'
+import { adoptToken } from '../api.ts'
+
+export interface Route {
+  readonly id?: string
+  readonly tab: 'chat' | 'trajectory'
+}
+
+export const linkTo = (id: string, tab: Route['tab'] = 'chat'): string => `#/${id}${tab === 'chat' ? '' : `/${tab}`}`
+
+export function goTo(id = ''): void {
+  location.hash = linkTo(id)
+}
+
+function subscribe(onChange: () => void): () => void {
+  const listener = (): void => {
+    // A new address from `reins web`, pasted into a tab that is already open.
+    if (adoptToken()) location.reload()
+    onChange()
+  }
+  addEventListener('hashchange', listener)
+  return () => removeEventListener('hashchange', listener)
+}
+
+export function useRoute(): Route {
+  const [, id, tab] = /^#\/([\w-]+)(\/trajectory)?$/.exec(useSyncExternalStore(subscribe, () => location.hash)) ?? []
+  return { id, tab: tab ? 'trajectory' : 'chat' }
+}

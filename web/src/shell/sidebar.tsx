@@ -1,0 +1,90 @@
+import { type ReactNode, useState } from 'react'
+import type { SessionSummary } from '../../../src/server/api.ts'
+import { linkTo } from './route.ts'
+
+interface Props {
+  readonly sessions: readonly SessionSummary[]
+  readonly current: string | undefined
+  readonly query: string
+  readonly setQuery: (query: string) => void
+  readonly onLeave: () => void
+}
+
+const SHOWN_AT_FIRST = 12
+const STATUS: Partial<Record<SessionSummary['status'], string>> = {
+  running: 'running',
+  asking: 'needs you',
+  open: 'open',
+  crashed: 'crashed',
+  unreadable: 'damaged',
+}
+
+export const folderName = (cwd: string): string => cwd.split('/').at(-1) || cwd
+
+function ago(time: number): string {
+  const minutes = (Date.now() - time) / 60_000
+  if (minutes < 1) return 'now'
+  return minutes < 60
+    ? `${Math.floor(minutes)}m`
+    : minutes < 1440
+      ? `${Math.floor(minutes / 60)}h`
+      : `${Math.floor(minutes / 1440)}d`
+}
+
+function Workspace({
+  cwd,
+  sessions,
+  current,
+  onLeave,
+}: { readonly cwd: string } & Pick<Props, 'sessions' | 'current' | 'onLeave'>): ReactNode {
+  const [shown, setShown] = useState(SHOWN_AT_FIRST)
+  return (
+    <section>
+      <h2 title={cwd}>{folderName(cwd)}</h2>
+      {sessions.slice(0, shown).map(({ id, title, status, updatedAt, excerpt }) => (
+        <a key={id} href={linkTo(id)} aria-current={id === current ? 'page' : undefined} onClick={onLeave}>
+          <span className="title">{title || 'New session'}</span>
+          <span className={`status ${status}`}>{STATUS[status] ?? ago(updatedAt)}</span>
+          {excerpt && <span className="excerpt">{excerpt}</span>}
+        </a>
+      ))}
+      {sessions.length > shown && (
+        <button className="quiet" onClick={() => setShown(shown * 4)}>
+          {sessions.length - shown} more
+        </button>
+      )}
+    </section>
+  )
+}
+
+export function Sidebar({ sessions, current, query, setQuery, onLeave }: Props): ReactNode {
+  const byWorkspace = new Map<string, SessionSummary[]>()
+  for (const session of sessions.filter(({ spawnedBy }) => query || !spawnedBy)) {
+    const { cwd = 'unknown' } = session
+    if (!byWorkspace.has(cwd)) byWorkspace.set(cwd, [])
+    byWorkspace.get(cwd)?.push(session)
+  }
+  return (
+    <nav className="sidebar" aria-label="Sessions">
+      <header>
+        <strong>reins</strong>
+        <a className="new" href="#/" onClick={onLeave}>
+          + New session
+        </a>
+      </header>
+      <input
+        type="search"
+        placeholder="Search sessions"
+        aria-label="Search sessions"
+        value={query}
+        onChange={({ target }) => setQuery(target.value)}
+      />
+      <div className="workspaces">
+        {Array.from(byWorkspace, ([cwd, own]) => (
+          <Workspace key={cwd} {...{ cwd, current, onLeave }} sessions={own} />
+        ))}
+        {byWorkspace.size === 0 && <p className="faint">{query ? 'Nothing matches.' : 'No sessions yet.'}</p>}
+      </div>
+    </nav>
+  )
+}
