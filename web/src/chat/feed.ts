@@ -34,7 +34,7 @@ export class Feed {
   private storedTitle = ''
   private steps = FIRST_STEPS
   private revision = 0
-  private notifying: number | undefined
+  private isDrawDue = false
   private readonly listeners = new Set<() => void>()
   private connection = new AbortController()
   private needsPage = true
@@ -161,14 +161,14 @@ export class Feed {
 
   /** However many events come, the page is drawn once for a frame's worth. */
   private changed(): void {
-    this.notifying ??= window.setTimeout(
-      () => {
-        this.notifying = undefined
-        this.revision++
-        for (const listener of this.listeners) listener()
-      },
-      this.revision === 0 ? 0 : FRAME_MS,
-    )
+    if (this.isDrawDue) return
+    this.isDrawDue = true
+    const draw = (): void => {
+      this.isDrawDue = false
+      this.revision++
+      for (const listener of this.listeners) listener()
+    }
+    setTimeout(draw, this.revision === 0 ? 0 : FRAME_MS)
   }
 }
 

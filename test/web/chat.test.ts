@@ -1,0 +1,230 @@
+import { readFileSync } from 'node:fs'
+import { expect, test } from 'vitest'
+import { openPage } from '../support/browser.ts'
+import { call, gate } from '../support/runtime.ts'
+import { contents, echo, eventually, serve, workspace } from '../support/system.ts'
+import { startWeb } from '../support/web.ts'
+
+const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=='
+
+async function openApp(context, script, { files = {}, args = [] as string[], pageOptions = {} } = {}) {
+  const place = workspace(files)
+  const model = await serve(script)
+  const flags = [...model.flags, ...args]
+  const [web, page] = await Promise.all([startWeb(place, flags), openPage(context, pageOptions)])
+  await page.goto(`http://127.0.0.1:${web.port}/#token=${web.token}`)
+  const box = page.getByRole('textbox', { name: 'Message', exact: true })
+  return {
+    ...place,
+    web,
+    page,
+    box,
+    flags,
+    requests: model.requests,
+    async say(text, key = 'Enter') {
+      await box.fill(text)
+      await box.press(key)
+      await eventually(async () => expect(await box.inputValue()).toBe(''))
+    },
+    click: (name, within: any = page) => within.getByRole('button', { name, exact: typeof name === 'string' }).click(),
+    shows: (wanted, role: any = 'main') =>
+      eventually(async () => expect(await page.getByRole(role).innerText()).toMatch(wanted)),
+  }
+}
+
+test('a fix, with an approval that outlasts a reload; its changes, its trajectory, a fork and a rewind', async (context) => {
+  const edit = [
+    call('read', { file_path: 'a.txt' }),
+    call('edit', { file_path: 'a.txt', old_string: 'old', new_string: 'new' }),
+  ]
+  const app = await openApp(context, [{ reasoning: 'a thought', calls: edit }, { text: 'It is **fixed**.' }], {
+    files: { 'a.txt': 'old\n' },
+  })
+  const { page, click } = app
+  await page.getByLabel('Mode', { exact: true }).selectOption('ask')
+  await app.say('fix it')
+  await app.shows(/needs approval[^]*old\s+new/)
+  expect(page.url()).not.toContain(app.web.token)
+  await page.reload()
+  await click('Allow once')
+  await app.shows(/Thought a thought[^]*edit\s+a.txt\s+\+1 −1[^]*It is fixed\./)
+  expect([app.read('a.txt'), await page.locator('.markdown strong').innerText()]).toEqual(['new\n', 'fixed'])
+
+  await click('Changes')
+  await app.shows(/a.txt\s+\+1 −1\s+old\s+new/, 'dialog')
+  await page.keyboard.press('Escape')
+  await page.getByRole('link', { name: 'Trajectory' }).click()
+  await app.shows(/2 steps/)
+  await page.getByRole('link', { name: 'Chat' }).click()
+
+  await click('Rewind')
+  await app.shows(/revert\s+a.txt/, 'dialog')
+  await click('Take it back')
+  await app.shows(/^(?![^]*It is fixed)[^]*were taken back/, 'log')
+  expect([app.read('a.txt'), await app.box.inputValue()]).toEqual(['old\n', 'fix it'])
+  await click('Undo the rewind')
+  await click('Take it back')
+  await app.shows(/It is fixed/)
+  await click('Fork')
+  await app.shows(/fork of[^]*It is fixed/)
+  expect([app.read('a.txt'), app.logPaths().length]).toEqual(['new\n', 2])
+})
+
+test('a steer, a queue that can be edited, live output, and a stop that hands text back', async (context) => {
+  const held = gate()
+  const sleeping = { calls: [call('bash', { command: 'echo so far; sleep 60' })] }
+  const app = await openApp(
+    context,
+    async (body, index) =>
+      index === 0 ? (await held.opened, { text: 'working' }) : index === 2 ? sleeping : echo(body),
+    { args: ['--mode', 'full'] },
+  )
+  const { page, click } = app
+  await app.say('start')
+  await app.shows(/waiting/)
+  await app.say('steer me')
+  for (const text of ['edit me', 'drop me', 'promote me']) await app.say(text, 'Alt+Enter')
+  const row = (text) => page.getByRole('listitem').filter({ hasText: text })
+  await click('Drop', row('drop me'))
+  await click('Steer now', row('promote me'))
+  await click('Edit', row('edit me'))
+  await page.getByLabel('Pending message', { exact: true }).fill('edited')
+  await click('Save')
+  await app.shows(/next step\s+steer me[^]*next step\s+promote me[^]*own turn\s+edited/)
+  held.open()
+  await eventually(async () => expect(await page.locator('.output.live').innerText()).toContain('so far'))
+  expect(contents(app.requests[2]).filter((text) => !text.includes('mode is'))).toEqual([
+    'start',
+    'working',
+    'steer me',
+    'promote me',
+    're: promote me',
+    'edited',
+  ])
+
+  await app.say('never seen')
+  await app.box.press('Escape')
+  await app.shows(/it was cancelled/)
+  await eventually(async () => expect(await app.box.inputValue()).toBe('never seen'))
+})
+
+test('the server is killed in the middle of a turn and started again, and the page carries on', async (context) => {
+  const app = await openApp(context, (_body, index) =>
+    index === 0 ? { text: 'half an answer', finish: 'never' } : { text: `reply ${index}` },
+  )
+  await app.say('go')
+  await app.shows(/half an answer/)
+  await app.say('parked', 'Alt+Enter')
+  app.web.child.kill('SIGKILL')
+  await app.shows(/server is not answering/)
+  await startWeb(app, [...app.flags, '--port', String(app.web.port)])
+  await app.shows(/process ended in the middle[^]*parked/)
+  expect(app.requests).toHaveLength(1)
+  await app.click('Carry on')
+  await app.shows(/reply 1[^]*parked[^]*reply 2/)
+  expect((await app.page.getByRole('log').innerText()).match(/half an answer/g)).toHaveLength(1)
+})
+
+test('a session that a terminal holds is watched and steered from the page', async (context) => {
+  const held = gate()
+  const app = await openApp(context, async (body, index) =>
+    index === 0 ? (await held.opened, { text: 'working' }) : echo(body),
+  )
+  const running = app.reins(['run', ...app.flags, 'from the terminal'])
+  await app.page.getByRole('link', { name: /from the terminal/ }).click()
+  await app.shows(/in another process/)
+  await app.say('from the page')
+  held.open()
+  await app.shows(/re: from the page/)
+  expect(await running).toMatchObject({ code: 0, stdout: 're: from the page\n' })
+})
+
+test('text from a model or a tool stays text', async (context) => {
+  const evil = '<img src=x onerror="window.owned=1"><script>window.owned=1</script>'
+  const text = `${evil}\n\n![pixel](http://127.0.0.2:9/p.png) [run](javascript:window.owned=1) [site](https://example.com)\n\n\`\`\`html\n${evil}\n\`\`\`\n\nThe end.`
+  const app = await openApp(context, [
+    { reasoning: evil, calls: [call('write', { file_path: 'a', content: evil })] },
+    { text },
+  ])
+  await app.say(evil)
+  await app.shows(/<img src=x[^]*\[image: pixel\][^]*The end/)
+  const found = await app.page.evaluate(
+    `[window.owned, document.querySelectorAll('main :is(img, script)').length, [...document.querySelectorAll('.markdown a')].map((a) => a.protocol)]`,
+  )
+  expect(found).toEqual([undefined, 0, ['http:', 'https:']])
+})
+
+test('plans, questions, nested subagents, commands, the model picker and a pasted image', async (context) => {
+  const script = [
+    { calls: [call('ask_user', { question: 'Which one?', options: ['red', 'blue'] })] },
+    { calls: [call('present_plan', { plan: '# The plan' })] },
+    { calls: [call('agent', { prompt: 'look around' })] },
+    { calls: [call('glob', { pattern: 'needle' })] },
+    { text: "the child's report" },
+    { text: 'painted' },
+    { text: 'a dot' },
+  ]
+  const app = await openApp(context, script, { args: ['--set', 'models.providers.compatible.images=true'] })
+  const { page, click, box } = app
+  await app.say('/plan paint')
+  await click('blue')
+  await app.shows(/Carry out this plan\?\s+The plan/)
+  await page.reload()
+  await click('Carry it out')
+  await app.shows(/painted/)
+  await click(/agent look around/)
+  await eventually(async () =>
+    expect(await page.getByRole('group', { name: /^Subagent/ }).innerText()).toMatch(
+      /glob\s+needle[^]*the child's report/,
+    ),
+  )
+
+  await box.fill('/cont')
+  await page.getByRole('option', { name: /context/ }).waitFor()
+  await box.press('Tab')
+  await box.press('Enter')
+  await app.shows(/the system prompt/)
+  await click(/^Model:/)
+  await page.getByRole('textbox', { name: 'Model' }).fill('compatible/other')
+  await click('Use')
+  await app.shows(/compatible\/other/)
+  await box.evaluate((node, png) => {
+    const clipboardData = new (globalThis as any).DataTransfer()
+    clipboardData.items.add(
+      new File([Uint8Array.from(atob(png), (char) => char.charCodeAt(0))], 'dot.png', { type: 'image/png' }),
+    )
+    node.dispatchEvent(new (globalThis as any).ClipboardEvent('paste', { clipboardData, bubbles: true }))
+  }, PNG)
+  await page.getByRole('button', { name: 'Remove image 1' }).waitFor()
+  await app.say('what is it?')
+  await app.shows(/1 image[^]*a dot/)
+  expect([app.requests[6].body.model, app.requests[6].raw.includes(PNG)]).toEqual(['other', true])
+})
+
+test('on a phone: search, rename and delete, and nothing is wider than the screen', async (context) => {
+  const app = await openApp(context, () => ({ text: `a needle, and ${'x'.repeat(300)}` }), {
+    pageOptions: { viewport: { width: 390, height: 700 } },
+  })
+  const { page, click } = app
+  await app.say('first words')
+  await app.shows(/a needle/)
+  expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(390)
+  await click('Rename')
+  await page.getByLabel('Title').fill('A better name')
+  await page.keyboard.press('Enter')
+  await app.shows(/A better name/)
+  await click('Sessions')
+  await page.getByRole('searchbox').fill('NEEDLE')
+  await page.getByRole('link', { name: /A better name.*a needle/ }).click()
+  expect(readFileSync(app.logPaths()[0], 'utf8')).toContain('first words')
+  await click('Delete')
+  await click('Delete for good')
+  await app.shows(/What shall we work on/)
+  expect(app.logPaths()).toEqual([])
+})
+
+test('without the token, the page says where to get it', async (context) => {
+  const [web, page] = await Promise.all([startWeb(workspace(), []), openPage(context)])
+  await page.goto(`http://127.0.0.1:${web.port}/`)
+  await eventually(async () => expect(await page.getByRole('main').innerText()).toContain('reins web printed'))
+})
