@@ -2,6 +2,7 @@
 import { join } from 'node:path'
 import type { Context } from '@deepseek-ai/cordis'
 import { parseDocument } from 'yaml'
+import { SUGGESTED } from '../front/suggested.ts'
 import { messageOf } from '../kernel/errors.ts'
 import { writePrivateFile } from '../kernel/files.ts'
 import { readTextFile } from '../kernel/text-file.ts'
@@ -20,14 +21,6 @@ export interface Picked {
 }
 
 export const DEMO = Symbol('demo')
-
-const SUGGESTED: Record<string, string> = {
-  deepseek: 'deepseek-flash',
-  anthropic: 'claude-sonnet-5-5',
-  openai: 'gpt-5.5',
-  gemini: 'gemini-3.1-pro-preview',
-  openrouter: 'anthropic/claude-sonnet-5.5',
-}
 
 async function pickLocal(
   screen: Screen,
