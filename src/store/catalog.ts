@@ -6,6 +6,7 @@ import { isRecord } from '../kernel/values.ts'
 import { type Heading, readHeading } from './heading.ts'
 import { isHeld } from './holder.ts'
 import { type Layout, LOG_SUFFIX, sidecarOf } from './layout.ts'
+import { givenTitle } from './title.ts'
 
 export interface SessionInfo extends Partial<Heading> {
   readonly id: string
@@ -50,7 +51,7 @@ export function listSessions(layout: Layout, cwd?: string): SessionInfo[] {
   const sessions: SessionInfo[] = []
   let misses = 0
 
-  function describe(id: string, path: string, hasHolderNote: boolean): void {
+  function describe(id: string, path: string, has: (sidecar: 'holder' | 'title') => boolean): void {
     let [updatedAt, bytes] = [0, 0]
     try {
       const stats = statSync(path)
@@ -61,8 +62,9 @@ export function listSessions(layout: Layout, cwd?: string): SessionInfo[] {
         cache.set(id, (cached = [id, updatedAt, bytes, readHeading(path)]))
         misses++
       }
-      const { title, cwd: folder, createdAt, parent, spawnedBy } = cached[3]
-      const status = hasHolderNote ? (isHeld(path) ? 'running' : 'crashed') : 'idle'
+      const { cwd: folder, createdAt, parent, spawnedBy } = cached[3]
+      const title = (has('title') && givenTitle(path)) || cached[3].title
+      const status = has('holder') ? (isHeld(path) ? 'running' : 'crashed') : 'idle'
       sessions.push({ id, title, status, cwd: folder, createdAt, updatedAt, parent, spawnedBy, bytes, path })
     } catch (error) {
       if (codeOf(error) !== 'ENOENT')
@@ -78,7 +80,7 @@ export function listSessions(layout: Layout, cwd?: string): SessionInfo[] {
       describe(
         name.slice(0, -LOG_SUFFIX.length),
         `${folder}/${name}`,
-        sidecars.size > 0 && sidecars.has(sidecarOf(name, 'holder')),
+        (kind) => sidecars.size > 0 && sidecars.has(sidecarOf(name, kind)),
       )
     }
   }

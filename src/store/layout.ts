@@ -12,7 +12,10 @@ const MAX_CANDIDATES_SHOWN = 5
 export const idOf = (logPath: string): string => basename(logPath, LOG_SUFFIX)
 
 /** A file that lives beside a log, and goes with it. */
-export function sidecarOf(logPath: string, kind: 'holder' | 'checkpoint' | 'draft' | `damaged-${number}`): string {
+export function sidecarOf(
+  logPath: string,
+  kind: 'holder' | 'checkpoint' | 'draft' | 'title' | `damaged-${number}`,
+): string {
   return `${logPath.slice(0, -LOG_SUFFIX.length)}.${kind}`
 }
 
