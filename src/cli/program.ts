@@ -115,6 +115,18 @@ export function createProgram(): Command {
       ),
     )
 
+  withAgentFlags(program.command('web'))
+    .description('work with the agent in a browser, and serve the HTTP API')
+    .option('--port <number>', 'the port on 127.0.0.1 (default: 7346, or a free one)')
+    .option('--no-open', "don't open the browser")
+    .option('--idle <seconds>', 'let go of a session that has been idle for so long (default: 60)', positiveAmount)
+    .action(
+      lazily(
+        () => import('./web.ts'),
+        ({ web }) => web,
+      ),
+    )
+
   program
     .command('send')
     .description('send a message to a session, running or not')
