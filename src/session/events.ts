@@ -59,6 +59,8 @@ export interface SessionEvents {
   'tool/result': StepPosition & {
     readonly message: Message
     readonly error?: { readonly name: string; readonly code: string }
+    /** When the tool itself ran. Results are logged in the model's order, so the event may come much later. */
+    readonly ran?: { readonly start: number; readonly end: number }
   }
   /** A removal without `outcome` is a claim. */
   'agent/inbox/spliced': Splice & { readonly target: InboxTarget; readonly outcome?: 'canceled' }

@@ -41,6 +41,7 @@ export class ToolRun {
   private needsReview = true
   private concludes = false
   private meta: ToolResult['meta']
+  private ran: { start: number; end: number } | undefined
 
   constructor(call: ToolCallBlock, site: CallSite, visibleTools: () => ReadonlyMap<string, RegisteredTool>) {
     this.call = call
@@ -103,6 +104,7 @@ export class ToolRun {
   /** Runs the body inside `tools/execute`, unless the call is settled already. It never rejects. */
   async execute(): Promise<void> {
     if (this.result) return
+    const start = Date.now()
     try {
       const running = this.events.waterfall('tools/execute', this.exec, () => this.runBody())
       const result = await withinGrace(running, this.site.signal)
@@ -110,6 +112,7 @@ export class ToolRun {
     } catch (error) {
       this.result = thrownResult(error, this.site.signal)
     }
+    this.ran = { start, end: Date.now() }
   }
 
   /** Passes the result through `tools/post-execute`, announces and logs it, and queues the contexts added to it. */
@@ -120,7 +123,13 @@ export class ToolRun {
     this.events.emit('tools/result', this.exec, deepFreeze(result))
     const { content, isError, error, meta } = result
     const message = toolResultMessage({ toolCallId: this.call.id, content, isError }, { meta })
-    agent.session.append('tool/result', { turn, step, message, ...(error && { error }) })
+    agent.session.append('tool/result', {
+      turn,
+      step,
+      message,
+      ...(error && { error }),
+      ...(this.ran && { ran: this.ran }),
+    })
     for (const context of contexts) if (!agent.inbox.has(context.id)) agent.inject(context)
     return result
   }
