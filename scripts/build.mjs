@@ -97,6 +97,15 @@ await buildPage({
   logLevel: 'warn',
   build: { outDir: '../dist/web', emptyOutDir: true, assetsInlineLimit: 0 },
 })
+// What `sessions export --html` puts inside its one file.
+await build({
+  entryPoints: { trajectory: 'web/src/exported.tsx' },
+  outdir: 'dist/export',
+  bundle: true,
+  minify: true,
+  define: { 'process.env.NODE_ENV': '"production"' },
+  logLevel: 'warning',
+})
 
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.build.json'], { stdio: 'inherit' })
 // Written last: ready.mjs takes it as proof that the build ran to its end.

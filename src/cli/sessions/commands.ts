@@ -48,6 +48,7 @@ export function addSessionCommands(program: Command): void {
 
   about('export', 'print a whole session as Markdown')
     .option('--json', 'print its log instead')
+    .addOption(new Option('--html', 'print its trajectory instead, as one web page').conflicts('json'))
     .action(
       lazily(
         () => import('./show.ts'),

@@ -61,8 +61,17 @@ export async function show(prefix: string, { json, follow }: Flags & { follow?: 
   return exitCode
 }
 
-export function exportSession(prefix: string, { json }: Flags): Promise<number> {
+async function exportPage(path: string): Promise<number> {
+  endWithReader()
+  const { html, damage } = await (await import('../../archive/trajectory/page.ts')).trajectoryPage(path)
+  process.stdout.write(html)
+  if (damage === undefined) return EXIT.done
+  return fail({ code: 'SESSION_DAMAGED', message: `the page lacks a damaged part of the log: ${damage}` })
+}
+
+export function exportSession(prefix: string, { json, html }: Flags & { html?: boolean }): Promise<number> {
   const path = layout.resolve(prefix)
+  if (html) return exportPage(path)
   const asMarkdown: View = {
     begin: (header) => printVerbatim(`# Session ${idOf(path)}\n\nWorked ${escapeMarkdown(origin(header))}.\n\n`),
     event: (event) => onEntry(event, (entry) => printVerbatim(toMarkdown(entry))),
