@@ -10,10 +10,23 @@ import { chromium } from 'playwright-core'
 import { compaction, Context, core, cost, defineTool, jsonlStore, retry, userMessage } from '../dist/index.js'
 import { scriptedAdapter } from '../dist/testing.js'
 
-const [path = 'docs/trajectory.png', colorScheme = 'light', width = '1280'] = process.argv.slice(2)
+const [path = 'docs/trajectory.png', colorScheme = 'light', width = '1200'] = process.argv.slice(2)
 const home = mkdtempSync(join(tmpdir(), 'reins-picture-'))
 
-const use = (name, subject, ms, lines = 60) => ({ name, arguments: { subject, ms, lines } })
+const PARAMETERS = { grep: 'pattern', glob: 'pattern', read: 'file_path', edit: 'file_path', bash: 'command' }
+const OUTPUTS = {
+  grep: (pattern, line) => `src/refund.ts:${12 + line * 7}: ${pattern}(lines)`,
+  glob: (_, line) => `test/refund/case-${line + 1}.test.ts`,
+  read: (file, line) => (line === 0 ? `1 // ${file}` : `${line + 1} export const rate${line} = cents(${line * 25})`),
+  edit: (file) => `Edited ${file}`,
+  bash: (_, line) => `ok ${line + 1} - refunds an order of ${line + 2} lines`,
+}
+/** By a call's argument, how long it takes and how much it prints. */
+const efforts = new Map()
+function use(name, subject, ms, lines = 60) {
+  efforts.set(subject + name, { ms, lines })
+  return { name, arguments: { [PARAMETERS[name]]: subject } }
+}
 const replies = [
   {
     text: 'I will find the code and its tests.',
@@ -69,13 +82,14 @@ ctx.llm.registerAdapter(['scripted'], {
     }
   },
 })
-for (const name of ['grep', 'glob', 'read', 'edit', 'bash']) {
-  const execute = async ({ subject, ms, lines }, { agent, signal }) => {
+for (const [name, parameter] of Object.entries(PARAMETERS)) {
+  const execute = async ({ [parameter]: subject }, { agent, signal }) => {
+    const { ms, lines } = efforts.get(subject + name)
     if (subject === 'npm test -- refund')
       setTimeout(() => agent.steer(userMessage('Keep the public API as it is')), 500)
     if (subject === 'npm run release') setTimeout(() => agent.cancel({ kind: 'user' }), 900)
     await delay(ms, undefined, { signal })
-    return `${subject}\n${'const total = sum(lines.map(roundCents))\n'.repeat(lines)}`
+    return Array.from({ length: lines }, (_, line) => OUTPUTS[name](subject, line)).join('\n')
   }
   const description = `Does what ${name} does. `.repeat(60)
   ctx.tools.register(
@@ -98,9 +112,12 @@ const html = execFileSync(process.execPath, [cli, 'sessions', 'export', agent.id
 })
 writeFileSync(join(home, 'page.html'), html)
 const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim()
-const browser = await chromium.launch({ executablePath })
+const browser = await chromium.launch({
+  executablePath,
+  args: ['--disable-lcd-text', '--disable-font-subpixel-positioning'],
+})
 const page = await browser.newPage({
-  viewport: { width: Number(width), height: width < 760 ? 1400 : 800 },
+  viewport: { width: Number(width), height: width < 760 ? 1400 : 788 },
   colorScheme,
 })
 await page.goto(`file://${home}/page.html`)

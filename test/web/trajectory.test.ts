@@ -59,7 +59,7 @@ function longLog(steps, format = 'deepseek-chat/1') {
 
 function withLog(text) {
   const space = workspace()
-  const path = join(space.home, 'sessions/somewhere/abc123.jsonl')
+  const path = join(space.home, 'sessions/somewhere-0123456789ab/abc123.jsonl')
   mkdirSync(dirname(path), { recursive: true })
   writeFileSync(path, text)
   return { ...space, path }
@@ -205,25 +205,22 @@ test('a growing log is read from where it stopped, and a replaced one afresh', a
   expect((await trajectoryOf(path)).marks[0].kind).toBe('damage')
 })
 
-test.each(['deepseek-chat/1', 'anthropic-messages/1'])(
-  'packed requests of %s are exact, and grow linearly',
-  async (format) => {
-    const sizes: number[] = []
-    for (const steps of [100, 400]) {
-      const recorder = new Recorder(withLog(longLog(steps, format)).path)
-      await recorder.catchUp()
-      const exported = {
-        trajectory: recorder.trajectory(),
-        contents: recorder.contents,
-        bodies: packBodies(recorder.contents),
-      }
-      const [{ body, fingerprint }]: any = (await embeddedSource(exported).step(`${steps / 10}.10`)).requests
-      expect(sha256(body.text)).toBe(fingerprint.sha256)
-      sizes.push(JSON.stringify(exported).length)
+test.each(['deepseek-chat/1', 'anthropic/1'])('packed requests of %s are exact, and grow linearly', async (format) => {
+  const sizes: number[] = []
+  for (const steps of [100, 400]) {
+    const recorder = new Recorder(withLog(longLog(steps, format)).path)
+    await recorder.catchUp()
+    const exported = {
+      trajectory: recorder.trajectory(),
+      contents: recorder.contents,
+      bodies: packBodies(recorder.contents),
     }
-    expect(sizes[1] / sizes[0]).toBeLessThan(4.2)
-  },
-)
+    const [{ body, fingerprint }]: any = (await embeddedSource(exported).step(`${steps / 10}.10`)).requests
+    expect(sha256(body.text)).toBe(fingerprint.sha256)
+    sizes.push(JSON.stringify(exported).length)
+  }
+  expect(sizes[1] / sizes[0]).toBeLessThan(4.2)
+})
 
 test('5,000 steps are drawn with as many shapes as the width has room for', async (context) => {
   const { page, shows, press } = await openExport(context, withLog(longLog(5000)))

@@ -48,6 +48,7 @@ export class Timeline {
   private start: number | undefined
   private end = 0
   private lastAlive = 0
+  private retryDue = 0
 
   /** `isHeld` tells an open turn that is running from one whose process died. */
   view(id: string, isHeld: boolean): Trajectory {
@@ -108,6 +109,7 @@ export class Timeline {
       case 'request/retry': {
         const attempt = this.stepAt(data, time).attempts.at(-1)
         if (attempt) attempt.backoff = { start: time }
+        this.retryDue = time + data.waitMs
         return this.mark('retry', time, `Retried after: ${oneLine(data.failure.message, 200)}`)
       }
       case 'tool/call':
@@ -244,7 +246,8 @@ export class Timeline {
     const step = this.stepAt(position, time)
     const last = step.attempts.at(-1)
     // An adapter that logs no body gives no sign of an attempt before its first chunk.
-    const attempt = last && last.end === undefined ? last : this.beginAttempt(step, last ? time : step.start)
+    const start = last?.backoff ? Math.min(time, this.retryDue) : (last?.end ?? step.start)
+    const attempt = last && last.end === undefined ? last : this.beginAttempt(step, start)
     if (chunk.type === 'usage') this.count(step, chunk.usage)
     else if (chunk.type !== 'finish') attempt.firstChunk ??= time
     else {

@@ -4,7 +4,7 @@ import { figure } from '../../../src/kernel/text.ts'
 import { percent, price, short } from './format.ts'
 import { rectangle, useWidth } from './measure.ts'
 
-const [TOP, PLOT, FOOT, WIDEST_COLUMN, NARROWEST_COLUMN] = [14, 66, 16, 44, 2]
+const [TOP, PLOT, FOOT, WIDEST_COLUMN, NARROWEST_COLUMN] = [14, 90, 16, 44, 2]
 /** A window far above the largest request would flatten the chart, so it is only named. */
 const MOST_HEADROOM = 5
 
@@ -92,7 +92,7 @@ function draw(columns: readonly Column[], pitch: number, { kind, scaleLabel }: M
       TOP + PLOT - y,
     )
     if (showsWindow && step.window) paths.limit += `${paths.limit ? 'L' : 'M'}${x} ${yOf(step.window)}h${pitch}`
-    if (hasCompaction) paths.compactions += `M${x} ${TOP}v${PLOT}`
+    if (hasCompaction) paths.compactions += `M${x} ${TOP - 6}v${PLOT + 18}`
     if (hasMiss) paths.misses += `M${x + pitch / 2} ${TOP + PLOT + 3}l4 7h-8z`
   }
   const isKnown = columns.some(({ value }) => value !== undefined)

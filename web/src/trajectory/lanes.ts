@@ -12,7 +12,7 @@ export const GLYPHS: Record<Mark['kind'], string> = {
   retry: '↻',
   steer: '↳',
   compaction: '⇊',
-  cancel: '■',
+  cancel: '▪',
   crash: '✕',
   error: '!',
   rewind: '↶',
@@ -43,13 +43,13 @@ function spansOfStep(step: Step): Span[] {
     void spans.push({ lane, kind, label, start, end, position })
   if (!plugin) add(STEP, 'step', position, step)
   for (const { start, firstChunk, end, failure, backoff } of step.attempts) {
-    if (failure) add(MODEL, 'failed', failure, { start, end })
+    if (failure) add(MODEL, 'failed', `failed: ${failure}`, { start, end })
     else if (plugin) add(MODEL, 'aside', `${position} ${plugin}`, { start, end })
     else {
       add(MODEL, 'waiting', 'waiting', { start, end: firstChunk ?? end })
       if (firstChunk !== undefined) add(MODEL, 'streaming', 'streaming', { start: firstChunk, end })
     }
-    if (backoff) add(MODEL, 'held', 'backing off', backoff)
+    if (backoff) add(MODEL, 'held', 'backoff', backoff)
   }
   const busyUntil: number[] = []
   for (const call of step.calls) {
@@ -95,7 +95,7 @@ export function barsOf(spans: readonly Span[], view: Range, width: number, now: 
     const isSliver = right - left < DISTINCT_PX
     const ofLane = (slivers[lane] ??= {})
     const last = ofLane[kind]
-    if (isSliver && last && left >= last.left && left <= last.right) {
+    if (isSliver && last && left >= last.left && left <= last.right + 1) {
       last.right = Math.max(last.right, right)
       last.count++
     } else {

@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from 'react'
 import type { LoggedMessage } from '../../../src/archive/trajectory/shapes.ts'
 import { figure, oneLine } from '../../../src/kernel/text.ts'
-import type { Block } from '../../../src/llm/message.ts'
+import { type Block, toolCallsOf, toolResultOf } from '../../../src/llm/message.ts'
 
 const [CHARACTERS_AT_FIRST, MESSAGES_AT_A_TIME] = [20_000, 100]
 
@@ -50,14 +50,17 @@ export function readable(blocks: readonly Block[]): string {
   return pieces.join('\n\n')
 }
 
-function authorOf({ source, splicedBy }: LoggedMessage): string {
-  const author = source.kind === 'plugin' ? `plugin ${source.plugin}` : source.kind
-  return splicedBy && author !== `plugin ${splicedBy}` ? `${author}, by ${splicedBy}` : author
+function authorOf(message: LoggedMessage, toolNames: ReadonlyMap<string, string>): string {
+  const { source, splicedBy } = message
+  const name = source.kind === 'plugin' ? source.plugin : toolNames.get(toolResultOf(message)?.toolCallId ?? '')
+  const author = name ? `${source.kind} ${name}` : source.kind
+  return splicedBy && splicedBy !== name ? `${author}, by ${splicedBy}` : author
 }
 
-/** The latest first come into view, since that is where a request differs from the last. */
+/** Of very many, the latest are shown, since that is where a request differs from the last. */
 export function Messages({ messages }: { readonly messages: readonly LoggedMessage[] }): ReactNode {
   const [limit, setLimit] = useState(MESSAGES_AT_A_TIME)
+  const toolNames = new Map(messages.flatMap(toolCallsOf).map(({ id, name }) => [id, name]))
   const hidden = Math.max(0, messages.length - limit)
   return (
     <>
@@ -69,10 +72,10 @@ export function Messages({ messages }: { readonly messages: readonly LoggedMessa
         return (
           <Row
             key={hidden + index}
-            tag={authorOf(message)}
+            tag={authorOf(message, toolNames)}
             tone={message.source.kind}
             gist={text}
-            note={`${figure(text.length)} ch`}
+            note={`${figure(text.length)} chars`}
           >
             {() => <Text text={text} />}
           </Row>

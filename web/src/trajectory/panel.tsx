@@ -1,4 +1,4 @@
-import { type ReactNode, useState } from 'react'
+import { memo, type ReactNode, useState } from 'react'
 import type { Mark, Step, StepDetail } from '../../../src/archive/trajectory/shapes.ts'
 import { figure } from '../../../src/kernel/text.ts'
 import { describeMiss } from '../../../src/transcript/miss.ts'
@@ -68,6 +68,9 @@ function Page({
   )
 }
 
+/** Zooming the timeline leaves it alone. */
+const SteadyPage = memo(Page)
+
 export function Panel({ source, step, marks, children }: Props): ReactNode {
   const [tab, setTab] = useState<Tab>('Changes')
   const { position, tokens, miss, plugin, model } = step
@@ -117,7 +120,7 @@ export function Panel({ source, step, marks, children }: Props): ReactNode {
         )}
         {detail && (
           <Guard key={position}>
-            <Page tab={tab} step={step} detail={detail} />
+            <SteadyPage tab={tab} step={step} detail={detail} />
           </Guard>
         )}
       </div>

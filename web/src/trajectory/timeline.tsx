@@ -3,9 +3,10 @@ import type { Mark, Step, Trajectory } from '../../../src/archive/trajectory/sha
 import { type moved, type Range, ticksOf } from './axis.ts'
 import { clock, lengthOf } from './format.ts'
 import { type Bar, barsOf, GLYPHS, lanesOf, MARK_LANE, type Span } from './lanes.ts'
-import { useWidth } from './measure.ts'
+import { rectangle, useWidth } from './measure.ts'
 
 const [AXIS, ROW, BAR, MARK_RADIUS, CHARACTER_PX, SLOP_PX, TIP_PX] = [22, 24, 18, 8, 6.7, 4, 280]
+const NARROW_PX = 14
 
 interface Props {
   readonly trajectory: Trajectory
@@ -21,13 +22,21 @@ type Target = Pick<Span, 'label' | 'position' | 'turn'> & { readonly when: strin
 
 const middleOf = (lane: number): number => AXIS + (lane + 0.5) * ROW
 
+/** With little room, a whole first word says more than a stump. */
+function fitted(label: string, room: number): string {
+  if (label.length <= room) return label
+  if (room >= 10) return `${label.slice(0, room - 1)}…`
+  const [word = ''] = label.split(' ', 1)
+  return word.length <= room ? word : ''
+}
+
 function BarShape({ bar: { span, left, right, count } }: { readonly bar: Bar }): ReactNode {
   const [width, y] = [right - left, middleOf(span.lane)]
   const room = count > 1 ? 0 : Math.floor((width - 8) / CHARACTER_PX)
-  const text = span.label.length <= room ? span.label : room >= 6 && `${span.label.slice(0, room - 1)}…`
+  const text = fitted(span.label, room)
   return (
     <g className={`tj-${span.kind}`}>
-      <rect x={left} y={y - BAR / 2} width={width > 4 ? width - 1 : width} height={BAR} rx={width > 8 ? 3 : 0} />
+      <rect x={left} y={y - BAR / 2} width={width - 1} height={BAR} rx={3} />
       {text && (
         <text x={left + 5} y={y}>
           {text}
@@ -35,6 +44,24 @@ function BarShape({ bar: { span, left, right, count } }: { readonly bar: Bar }):
       )}
     </g>
   )
+}
+
+/** Narrow bars of a kind share one path, since thousands of elements would make zooming stutter. */
+function shapesOf(bars: readonly Bar[]): ReactNode[] {
+  const paths: Record<string, string> = {}
+  const wide: ReactNode[] = []
+  for (const bar of bars) {
+    const { span, left, right } = bar
+    const width = right - left
+    if (width >= NARROW_PX) wide.push(<BarShape key={wide.length} bar={bar} />)
+    else
+      paths[span.kind] =
+        (paths[span.kind] ?? '') + rectangle(left, middleOf(span.lane) - BAR / 2, width > 4 ? width - 1 : width, BAR)
+  }
+  return [
+    ...wide,
+    ...Object.entries(paths).map(([kind, d]) => <path key={kind} className={`tj-narrow tj-${kind}`} d={d} />),
+  ]
 }
 
 /** One mark of a kind to each spot. Those of other kinds step aside, and keep a line to their true time. */
@@ -57,7 +84,7 @@ export function Timeline({ trajectory, view, now, selected, onMove, onSelect, on
   const drag = useRef<{ x: number; hasMoved: boolean }>(undefined)
   const { names, spans } = useMemo(() => lanesOf(trajectory), [trajectory])
   const bars = useMemo(() => barsOf(spans, view, width, now), [spans, view.start, view.end, width, now])
-  const shapes = useMemo(() => bars.map((bar, index) => <BarShape key={index} bar={bar} />), [bars])
+  const shapes = useMemo(() => shapesOf(bars), [bars])
   const xOf = (time: number): number => ((time - view.start) * width) / (view.end - view.start)
   const inside = (time: number): number => Math.max(-2, Math.min(width + 2, xOf(time)))
   const marks = placeMarks(trajectory.marks, xOf, width)
