@@ -139,7 +139,7 @@ function Explorer({ source, title, trajectory }: Props & { readonly trajectory: 
           >
             {typeof scope === 'object' && (
               <option value="" disabled>
-                {duration(view.end - view.start)} in view
+                Jump to a turn…
               </option>
             )}
             <option value="all">Whole session</option>
