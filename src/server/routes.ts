@@ -5,6 +5,7 @@ import { changesIn } from '../archive/changes.ts'
 import { deleteSession } from '../archive/delete.ts'
 import { forkSession } from '../archive/fork.ts'
 import { tailOf } from '../archive/tail.ts'
+import { stepDetailOf, trajectoryOf } from '../archive/trajectory.ts'
 import { idOf } from '../store/layout.ts'
 import { setTitle, titleOf } from '../store/title.ts'
 import { version } from '../version.ts'
@@ -241,5 +242,22 @@ export const ROUTES: readonly Route[] = [
     params: { turn: { in: 'query', schema: is.POSITIVE } },
     gives: is.shape({ patch: is.TEXT }),
     handle: async ({ sessions, path, params }) => ({ patch: await changesIn(sessions.home, path, params.turn) }),
+  }),
+  route({
+    method: 'GET',
+    path: `${SESSION}/trajectory`,
+    name: 'readTrajectory',
+    summary: 'When each turn, request and tool ran, and what it cost',
+    gives: is.described('What the trajectory view draws. Its shape may change between releases.'),
+    handle: ({ path }) => trajectoryOf(path),
+  }),
+  route<never, { position: string }>({
+    method: 'GET',
+    path: `${SESSION}/steps/{position}`,
+    name: 'readStep',
+    summary: 'The exact request of a step, and what changed since the step before',
+    params: { position: { in: 'path', schema: is.TEXT, description: 'As `sessions request` takes it.' } },
+    gives: is.described('What the step panel draws. Its shape may change between releases.'),
+    handle: ({ path, params }) => stepDetailOf(path, params.position),
   }),
 ]

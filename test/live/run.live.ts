@@ -72,7 +72,7 @@ test.each(['llama.cpp', 'anthropic', 'openai'])('a tool call with its result, as
 test('a real overflow, and the compaction after it', async () => {
   const { reins, logged } = workspace()
   const minutes = Array.from(
-    { length: 220 },
+    { length: 240 },
     (_, day) => `On day ${day} the lighthouse keeper counted ${day * 7} gulls.`,
   )
   expect((await reins(run('--profile', 'chat', minutes.join('\n')))).stderr).toContain(

@@ -54,7 +54,7 @@ test('a fix, with an approval that outlasts a reload; its changes, its trajector
   await app.shows(/a.txt\s+\+1 −1\s+old\s+new/, 'dialog')
   await page.keyboard.press('Escape')
   await page.getByRole('link', { name: 'Trajectory' }).click()
-  await app.shows(/2 steps/)
+  await app.shows(/Since step 1.1: 2 messages kept/)
   await page.getByRole('link', { name: 'Chat' }).click()
 
   await click('Rewind')
