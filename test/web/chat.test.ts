@@ -2,35 +2,11 @@ import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { openPage } from '../support/browser.ts'
 import { call, gate } from '../support/runtime.ts'
-import { contents, echo, eventually, serve, workspace } from '../support/system.ts'
+import { contents, echo, eventually, workspace } from '../support/system.ts'
 import { startWeb } from '../support/web.ts'
+import { openApp } from './support.ts'
 
 const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=='
-
-async function openApp(context, script, { files = {}, args = [] as string[], pageOptions = {} } = {}) {
-  const place = workspace(files)
-  const model = await serve(script)
-  const flags = [...model.flags, ...args]
-  const [web, page] = await Promise.all([startWeb(place, flags), openPage(context, pageOptions)])
-  await page.goto(`http://127.0.0.1:${web.port}/#token=${web.token}`)
-  const box = page.getByRole('textbox', { name: 'Message', exact: true })
-  return {
-    ...place,
-    web,
-    page,
-    box,
-    flags,
-    requests: model.requests,
-    async say(text, key = 'Enter') {
-      await box.fill(text)
-      await box.press(key)
-      await eventually(async () => expect(await box.inputValue()).toBe(''))
-    },
-    click: (name, within: any = page) => within.getByRole('button', { name, exact: typeof name === 'string' }).click(),
-    shows: (wanted, role: any = 'main') =>
-      eventually(async () => expect(await page.getByRole(role).innerText()).toMatch(wanted)),
-  }
-}
 
 test('a fix, with an approval that outlasts a reload; its changes, its trajectory, a fork and a rewind', async (context) => {
   const edit = [
@@ -61,7 +37,7 @@ test('a fix, with an approval that outlasts a reload; its changes, its trajector
   await app.shows(/revert\s+a.txt/, 'dialog')
   await click('Take it back')
   await app.shows(/^(?![^]*It is fixed)[^]*were taken back/, 'log')
-  expect([app.read('a.txt'), await app.box.inputValue()]).toEqual(['old\n', 'fix it'])
+  await eventually(async () => expect([app.read('a.txt'), await app.box.inputValue()]).toEqual(['old\n', 'fix it']))
   await click('Undo the rewind')
   await click('Take it back')
   await app.shows(/It is fixed/)

@@ -1,21 +1,12 @@
-import { useEffect, useState, useSyncExternalStore } from 'react'
 import type { Message } from '../../../src/llm/message.ts'
 import type { LiveState, LogPage } from '../../../src/server/api.ts'
 import type { InboxTarget, SessionEvent, SessionEvents } from '../../../src/session/events.ts'
 import { type Item, Transcript } from '../../../src/transcript/reducer.ts'
-import { api, ApiError } from '../api.ts'
-import { readEvents } from './stream.ts'
-
-/** A browser opens only six connections to one server, so a nested subagent is polled instead of streamed. */
-type Following = 'stream' | 'poll' | 'once'
 
 const FIRST_STEPS = 40
-const RETRY_MS = 1000
 const FRAME_MS = 30
 
-const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms))
-
-/** One session as the page knows it: the end of its log, kept up to date. */
+/** One session as the page knows it: the end of its log, and what is live. */
 export class Feed {
   readonly id: string
   transcript = new Transcript()
@@ -31,13 +22,14 @@ export class Feed {
   isTurnOpen = false
   isUnfinished = false
   isAwaitingApproval = false
+  /** How many steps the next page of the log should have. */
+  steps = FIRST_STEPS
+  needsPage = true
+  onPageWanted = (): void => {}
   private storedTitle = ''
-  private steps = FIRST_STEPS
   private revision = 0
   private isDrawDue = false
   private readonly listeners = new Set<() => void>()
-  private connection = new AbortController()
-  private needsPage = true
 
   constructor(id: string) {
     this.id = id
@@ -70,80 +62,50 @@ export class Feed {
   showEarlier(): void {
     this.steps *= 4
     this.needsPage = true
-    this.connection.abort()
+    this.onPageWanted()
   }
 
-  /** Keeps up with the session until the function that it returns is called. */
-  follow(how: Following): () => void {
-    let isWanted = true
-    // A hidden tab gives its connection up, and catches up from its last event when it shows again.
-    const onVisibility = (): void => void (document.hidden && !this.isRunning && this.connection.abort())
-    document.addEventListener('visibilitychange', onVisibility)
-    const keepUp = async (): Promise<void> => {
-      while (isWanted) {
-        const { signal } = (this.connection = new AbortController())
-        const isFinal = (!document.hidden || this.needsPage || this.isRunning) && (await this.connect(how, signal))
-        if (isFinal) return
-        if (!signal.aborted) await pause(RETRY_MS)
-      }
-    }
-    void keepUp()
-    return () => {
-      isWanted = false
-      document.removeEventListener('visibilitychange', onVisibility)
-      this.connection.abort()
-    }
-  }
-
-  /** Returns true if there is no point in connecting again. */
-  private async connect(how: Following, signal: AbortSignal): Promise<boolean> {
-    try {
-      if (this.needsPage || how !== 'stream')
-        this.load(await api<LogPage>('GET', `/sessions/${this.id}/log?steps=${this.steps}`))
-      if (how !== 'stream') return how === 'once'
-      await readEvents(
-        this.id,
-        this.transcript.nextSeq - 1,
-        {
-          log: (event) => this.take(event),
-          state: (live) => {
-            Object.assign(this, { live, isConnected: true, problem: undefined })
-            this.changed()
-          },
-          output: ({ callId, text }) => {
-            this.transcript.addOutput(callId, text)
-            this.changed()
-          },
-        },
-        signal,
-      )
-      return false
-    } catch (error) {
-      if (signal.aborted) return false
-      const isRefused = error instanceof ApiError && error.status < 500
-      this.problem =
-        error instanceof ApiError
-          ? error.message
-          : 'The server is not answering. This page will catch up once it is back.'
-      this.isConnected = false
-      this.changed()
-      return isRefused
-    }
-  }
-
-  private load({ header, title, context, events, isWhole, lastSeq }: LogPage): void {
-    Object.assign(this, { header, isWhole, storedTitle: title, needsPage: false, problem: undefined, latest: {} })
-    this.transcript = new Transcript()
-    this.queues = { 'next-step': [], 'next-turn': [] }
-    for (const event of context) this.take(event)
-    // Of what came before the page only the turns count, so that a rewind finds its place.
-    this.transcript.items = this.transcript.items.filter(({ kind }) => kind === 'turn')
-    for (const event of events) this.take(event)
-    this.transcript.nextSeq = lastSeq + 1
+  hear(live: LiveState): void {
+    Object.assign(this, { live, isConnected: true, problem: undefined })
     this.changed()
   }
 
-  private take(event: SessionEvent): void {
+  addOutput(callId: string, text: string): void {
+    this.transcript.addOutput(callId, text)
+    this.changed()
+  }
+
+  disconnect(problem: string): void {
+    Object.assign(this, { problem, isConnected: false })
+    this.changed()
+  }
+
+  load({ header, title, context, events, isWhole, lastSeq }: LogPage): void {
+    Object.assign(this, { header, isWhole, storedTitle: title, needsPage: false, problem: undefined, latest: {} })
+    this.transcript = new Transcript()
+    this.queues = { 'next-step': [], 'next-turn': [] }
+    for (const event of context) this.apply(event)
+    // Of what came before the page only the turns count, so that a rewind finds its place.
+    this.transcript.items = this.transcript.items.filter(({ kind }) => kind === 'turn')
+    for (const event of events) this.apply(event)
+    this.transcript.nextSeq = lastSeq + 1
+    this.reachBackIfEmpty()
+    this.changed()
+  }
+
+  take(event: SessionEvent): void {
+    this.apply(event)
+    if (event.type === 'session/rewound') this.reachBackIfEmpty()
+    this.changed()
+  }
+
+  /** A rewind can take back every step of the page. */
+  private reachBackIfEmpty(): void {
+    if (!this.isWhole && this.transcript.items.every(({ kind }) => kind === 'turn' || kind === 'notice'))
+      this.showEarlier()
+  }
+
+  private apply(event: SessionEvent): void {
     if (event.seq < this.transcript.nextSeq) return
     this.transcript.apply(event)
     Object.assign(this.latest, { [event.type]: event.data })
@@ -156,7 +118,6 @@ export class Feed {
       const { target, start, removedCount = 0, inserted } = event.data
       this.queues[target] = this.queues[target].toSpliced(start, removedCount, ...inserted)
     }
-    this.changed()
   }
 
   /** However many events come, the page is drawn once for a frame's worth. */
@@ -170,11 +131,4 @@ export class Feed {
     }
     setTimeout(draw, this.revision === 0 ? 0 : FRAME_MS)
   }
-}
-
-export function useFeed(id: string, how: Following): Feed {
-  const [feed] = useState(() => new Feed(id))
-  useEffect(() => feed.follow(how), [feed, how])
-  useSyncExternalStore(feed.subscribe, feed.snapshot)
-  return feed
 }

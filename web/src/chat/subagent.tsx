@@ -1,11 +1,11 @@
 import type { ReactNode } from 'react'
 import { linkTo } from '../shell/route.ts'
-import { useFeed } from './feed.ts'
+import { useFeed } from './follow.ts'
 import { Items } from './items.tsx'
 
 /** A child's conversation, inside the card of the call that started it. */
 export function Subagent({ id, isRunning }: { readonly id: string; readonly isRunning: boolean }): ReactNode {
-  const { transcript, problem } = useFeed(id, isRunning ? 'poll' : 'once')
+  const { transcript, problem } = useFeed(id, isRunning)
   return (
     <div className="subagent" role="group" aria-label={`Subagent ${id}`}>
       <Items items={transcript.items} family={transcript.children} />

@@ -1,7 +1,7 @@
 import { lazy, type ReactNode, Suspense, useEffect, useState } from 'react'
 import { api } from '../api.ts'
 import { Chat } from '../chat/chat.tsx'
-import { useFeed } from '../chat/feed.ts'
+import { useFeed } from '../chat/follow.ts'
 import { Dialog, Problem } from './dialog.tsx'
 import { useAction } from './loading.ts'
 import { goTo, linkTo, type Route } from './route.ts'
@@ -67,7 +67,7 @@ function Delete({ id, title, onDone, onClose }: DialogProps): ReactNode {
 }
 
 export function SessionPage({ id, tab, menu, onChange }: Props): ReactNode {
-  const feed = useFeed(id, 'stream')
+  const feed = useFeed(id)
   const [dialog, setDialog] = useState<'rename' | 'delete'>()
   const [renamed, setRenamed] = useState<string>()
   const { header, isRunning, live } = feed
