@@ -17,11 +17,12 @@ import { describeApi } from './openapi.ts'
 import { rewindSession } from './rewinding.ts'
 import { type Route, route } from './route.ts'
 import * as is from './schemas.ts'
-import { choiceFor, commandsOf, folderAt, modelsIn } from './workspace.ts'
+import { choiceFor, commandsIn, commandsOf, folderAt, modelsIn } from './workspace.ts'
 
 const SESSION = '/api/sessions/{id}'
 const DEFAULT_STEPS = 50
 const MAX_MESSAGE_BYTES = 32 * 2 ** 20
+const cwd = { in: 'query', schema: is.TEXT, description: "By default, the server's folder." } as const
 const messageId = { in: 'path', schema: { ...is.TEXT, pattern: '^[\\w-]{1,128}$' } } as const
 
 export const ROUTES: readonly Route[] = [
@@ -46,9 +47,20 @@ export const ROUTES: readonly Route[] = [
     path: '/api/models',
     name: 'listModels',
     summary: 'The providers of a workspace, with models to suggest',
-    params: { cwd: { in: 'query', schema: is.TEXT, description: "By default, the server's folder." } },
+    params: { cwd },
     gives: is.MODELS,
-    handle: ({ sessions, params }) => modelsIn(sessions, folderAt(params.cwd || process.cwd())),
+    handle: ({ sessions, params }) => modelsIn(sessions, folderAt(params.cwd || undefined)),
+  }),
+  route<never, { cwd?: string }>({
+    method: 'GET',
+    path: '/api/commands',
+    name: 'listWorkspaceCommands',
+    summary: 'The slash commands that a new session in a workspace would have',
+    params: { cwd },
+    gives: is.shape({ commands: is.listOf(is.COMMAND) }),
+    handle: async ({ sessions, params }) => ({
+      commands: await commandsIn(sessions, folderAt(params.cwd || undefined)),
+    }),
   }),
   route<never, { q?: string }>({
     method: 'GET',

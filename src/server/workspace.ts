@@ -1,6 +1,7 @@
 // What a workspace offers, which takes its runtime and no agent.
 import { realpathSync, statSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
+import type { Context } from '@deepseek-ai/cordis'
 import { type ModelChoice, workspaceOf } from '../app/launch.ts'
 import type { Runtime } from '../app/runtime.ts'
 import { SUGGESTED } from '../front/suggested.ts'
@@ -14,7 +15,8 @@ import type { Sessions } from './sessions.ts'
 /** A page that opens asks several things at once, and they should share one start. */
 const LINGER_MS = 5000
 
-export function folderAt(cwd: string): string {
+/** By default, the server's own. */
+export function folderAt(cwd = process.cwd()): string {
   if (!isAbsolute(cwd)) throw new ReinsError('USAGE', `cwd must be an absolute path, which "${cwd}" is not`)
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory())
     throw new ReinsError('USAGE', `there is no folder ${cwd}`)
@@ -28,9 +30,16 @@ async function runtimeOf({ settings }: Sessions, cwd: string): Promise<Runtime> 
   return lease.runtime
 }
 
+const summariesIn = ({ commands }: Context): CommandSummary[] =>
+  commands.list().map(({ name, description, hint }) => ({ name, description, hint }))
+
+export async function commandsIn(sessions: Sessions, cwd: string): Promise<CommandSummary[]> {
+  return summariesIn((await runtimeOf(sessions, cwd)).ctx)
+}
+
 export async function commandsOf(sessions: Sessions, path: string): Promise<CommandSummary[]> {
-  const { ctx } = sessions.find(path)?.agent ?? (await runtimeOf(sessions, workspaceOf(sessions.home, idOf(path))))
-  return ctx.commands.list().map(({ name, description, hint }) => ({ name, description, hint }))
+  const open = sessions.find(path)
+  return open ? summariesIn(open.agent.ctx) : commandsIn(sessions, workspaceOf(sessions.home, idOf(path)))
 }
 
 export async function modelsIn(sessions: Sessions, cwd: string): Promise<Models> {

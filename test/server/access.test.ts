@@ -94,3 +94,10 @@ test('the token is private, outlasts a restart, and is on no command line', asyn
   chmodSync(file, 0o644)
   expect((await startWeb(place)).token).not.toBe(second.token)
 })
+
+test('without --port, two servers each get a port', async () => {
+  const place = workspace()
+  const servers = [1, 2].map(() => place.reins(['web', '--no-open']))
+  const ports = await eventually(() => servers.map(({ output }) => new URL(output()).port))
+  expect(new Set(ports).size).toBe(2)
+})

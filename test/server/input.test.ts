@@ -162,6 +162,7 @@ test("a subagent's approval shows in its parent's stream, and keeps the parent h
   await child.sees('turn/end')
   expect(place.read('a.txt')).toBe('one\n')
   await expect(child.send('more')).rejects.toMatchObject({ status: 409, code: 'SUBAGENT' })
+  await session.heldBy('nobody')
 })
 
 test('an image reaches a model that takes images, and no other', async () => {
