@@ -189,6 +189,28 @@ test('an old log shows every exact request, and a damaged one what it can', asyn
   await shows('a.txt')
 })
 
+test('a step names what changed in the model, the system prompt and the tools', async (context) => {
+  const rules = Array.from({ length: 20 }, (_, index) => `rule ${index}`)
+  const tool = (name, description) => ({ name, description, parameters: {} })
+  const headers = [
+    { config: { provider: 'p', model: 'm' }, system: rules.join('\n'), tools: [tool('kept', 'a'), tool('gone', 'a')] },
+    {
+      config: { provider: 'p', model: 'n' },
+      system: ['first', ...rules.slice(1, -1), 'last'].join('\n'),
+      tools: [tool('kept', 'b'), tool('fresh', 'a')],
+    },
+  ]
+  const log = longLog(2).replaceAll(
+    /"header":\{.*\},"reason"/g,
+    () => `"header":${JSON.stringify(headers.shift())},"reason"`,
+  )
+  const { panel, shows } = await openExport(context, withLog(log))
+  for (const text of ['m → n', 'kept was changed', 'gone was removed', 'fresh was added']) await shows(text)
+  await panel.getByText('system prompt', { exact: true }).click()
+  await shows('+ last')
+  expect((await panel.locator('del, ins').allTextContents()).join('')).toBe('- rule 0\n+ first\n- rule 19\n+ last\n')
+})
+
 test('a growing log is read from where it stopped, and a replaced one afresh', async () => {
   const { bytes, path: whole } = await richLog()
   const path = join(scratch(), 's.jsonl')

@@ -1,3 +1,4 @@
+import { structuredPatch } from 'diff'
 import type { ReactNode } from 'react'
 import type { RequestDetail, StepDetail } from '../../../src/archive/trajectory/shapes.ts'
 import { count } from '../../../src/kernel/text.ts'
@@ -6,22 +7,21 @@ import { Messages, Row, Text } from './messages.tsx'
 
 const SETTINGS = { provider: 'provider', model: 'model', reasoningEffort: 'effort', maxTokens: 'reply limit' }
 
-/** The lines between what two texts share at their start and at their end. */
+const DIFF_OPTIONS = { context: 2, timeout: 500 }
+
+/** The lines that differ, each with a few around it. */
 function Difference({ before = '', after = '' }: { readonly before?: string; readonly after?: string }): ReactNode {
-  const [old, next] = [before.split('\n'), after.split('\n')]
-  const most = Math.min(old.length, next.length)
-  let [head, tail] = [0, 0]
-  while (head < most && old[head] === next[head]) head++
-  while (head + tail < most && old.at(-1 - tail) === next.at(-1 - tail)) tail++
-  const lines = (all: string[], sign: string): string =>
-    all
-      .slice(head, all.length - tail)
-      .map((line) => `${sign} ${line}\n`)
-      .join('')
+  const [old = '', next = ''] = [before, after].map((text) => text && `${text}\n`)
+  const hunks = structuredPatch('', '', old, next, '', '', DIFF_OPTIONS)?.hunks
+  if (!hunks) return <Text text={`It differs too much to compare. Now it is:\n\n${after}`} />
   return (
     <pre className="tj-text">
-      {before && <del>{lines(old, '-')}</del>}
-      {after && <ins>{lines(next, '+')}</ins>}
+      {hunks
+        .flatMap(({ lines }, index) => (index > 0 ? ['⋯', ...lines] : lines))
+        .map((line, index) => {
+          const Line = line.startsWith('-') ? 'del' : line.startsWith('+') ? 'ins' : 'span'
+          return <Line key={index}>{`${line.charAt(0)} ${line.slice(1)}\n`}</Line>
+        })}
     </pre>
   )
 }

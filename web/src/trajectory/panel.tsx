@@ -2,13 +2,13 @@ import { memo, type ReactNode, useState } from 'react'
 import type { Mark, Step, StepDetail } from '../../../src/archive/trajectory/shapes.ts'
 import { figure } from '../../../src/kernel/text.ts'
 import { describeMiss } from '../../../src/transcript/miss.ts'
+import { Guard } from '../shell/guard.tsx'
 import { Bytes } from './bytes.tsx'
 import { Changes, Request } from './changes.tsx'
 import { clock, day, lengthOf, nameOf, percent, price } from './format.ts'
-import { Guard } from './guard.tsx'
 import { GLYPHS } from './lanes.ts'
 import { Outcome } from './outcome.tsx'
-import { type Source, useLoaded } from './source.ts'
+import { type Source, useLatest } from './source.ts'
 
 const TABS = ['Changes', 'Request', 'Bytes', 'Reply'] as const
 type Tab = (typeof TABS)[number]
@@ -75,7 +75,7 @@ export function Panel({ source, step, marks, children }: Props): ReactNode {
   const [tab, setTab] = useState<Tab>('Changes')
   const { position, tokens, miss, plugin, model } = step
   // Only a change to the step itself calls for its request again, which can be megabytes.
-  const { value, problem } = useLoaded(() => source.step(position), JSON.stringify(step), 0)
+  const { value, problem } = useLatest(() => source.step(position), JSON.stringify(step), 0)
   const detail = value?.position === position ? value : undefined
   const counted = tokens && {
     Prompt: figure(tokens.prompt),

@@ -13,7 +13,7 @@ interface Loaded<Value> {
 }
 
 /** Loads again whenever `key` changes: one load at a time, `restMs` apart, and the last change always gets one. */
-export function useLoaded<Value>(load: () => Promise<Value>, key: unknown, restMs: number): Loaded<Value> {
+export function useLatest<Value>(load: () => Promise<Value>, key: unknown, restMs: number): Loaded<Value> {
   const [loaded, setLoaded] = useState<Loaded<Value>>({})
   const work = useRef<{ next?: () => Promise<Value>; isBusy?: boolean }>({}).current
 

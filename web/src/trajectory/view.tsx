@@ -2,13 +2,13 @@ import { type KeyboardEvent, type ReactNode, useEffect, useMemo, useState } from
 import type { Period, Trajectory } from '../../../src/archive/trajectory/shapes.ts'
 import { oneLine } from '../../../src/kernel/text.ts'
 import { dollars } from '../../../src/llm/spend.ts'
+import { Guard } from '../shell/guard.tsx'
 import { moved, padded, type Range } from './axis.ts'
 import { Charts } from './charts.tsx'
 import { duration, percent, short } from './format.ts'
-import { Guard } from './guard.tsx'
 import { GLYPHS } from './lanes.ts'
 import { Facts, Panel } from './panel.tsx'
-import { type Source, useLoaded } from './source.ts'
+import { type Source, useLatest } from './source.ts'
 import { Timeline } from './timeline.tsx'
 import './trajectory.css'
 
@@ -204,7 +204,7 @@ function Explorer({ source, title, trajectory }: Props & { readonly trajectory: 
 
 /** It loads again when `revision` changes, and keeps its zoom and its selection. */
 export function TrajectoryView({ revision, ...props }: Props & { readonly revision: number }): ReactNode {
-  const { value, problem } = useLoaded(() => props.source.trajectory(), revision, REFRESH_MS)
+  const { value, problem } = useLatest(() => props.source.trajectory(), revision, REFRESH_MS)
   return (
     <div className="tj">
       {problem && (
