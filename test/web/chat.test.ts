@@ -22,24 +22,40 @@ test('a fix, with an approval that outlasts a reload; its changes, its trajector
   await app.shows(/needs approval[^]*old\s+new/)
   expect(page.url()).not.toContain(app.web.token)
   await page.reload()
-  await click('Allow once')
+  await app.shows(/it allows \w+/)
+  await app.box.press('ArrowUp')
+  await page.keyboard.press('Enter')
   await app.shows(/Thought a thought[^]*edit\s+a.txt\s+\+1 −1[^]*It is fixed\./)
   expect([app.read('a.txt'), await page.locator('.markdown strong').innerText()]).toEqual(['new\n', 'fixed'])
+  expect(await page.evaluate('document.activeElement.ariaLabel')).toBe('Message')
 
   await click('Changes')
   await app.shows(/a.txt\s+\+1 −1\s+old\s+new/, 'dialog')
   await page.keyboard.press('Escape')
   await page.getByRole('link', { name: 'Trajectory' }).click()
   await app.shows(/Since step 1.1: 2 messages kept/)
+  expect(await page.locator('.tj-plot .tj-held').count()).toBeGreaterThan(0)
   await page.getByRole('link', { name: 'Chat' }).click()
 
   await click('Rewind')
   await app.shows(/revert\s+a.txt/, 'dialog')
+  // The answer comes after the turn has left the page, and tells of a failure.
+  await page.route(
+    '**/rewind',
+    async (route) => {
+      const json = await (await route.fetch()).json()
+      await page.getByText('were taken back').waitFor()
+      await route.fulfill({ json: { ...json, failures: ['b.txt: EACCES'] } })
+    },
+    { times: 1 },
+  )
   await click('Take it back')
+  await app.shows(/could not be restored: b.txt/, 'dialog')
+  await click('Close')
   await app.shows(/^(?![^]*It is fixed)[^]*were taken back/, 'log')
   await eventually(async () => expect([app.read('a.txt'), await app.box.inputValue()]).toEqual(['old\n', 'fix it']))
   await click('Undo the rewind')
-  await click('Take it back')
+  await click('Undo it')
   await app.shows(/It is fixed/)
   await click('Fork')
   await app.shows(/fork of[^]*It is fixed/)
@@ -78,7 +94,11 @@ test('a steer, a queue that can be edited, live output, and a stop that hands te
     'edited',
   ])
 
+  await app.box.fill('/')
+  await page.getByRole('listbox').waitFor()
+  await app.box.press('Escape')
   await app.say('never seen')
+  await app.shows(/next step\s+never seen/)
   await app.box.press('Escape')
   await app.shows(/it was cancelled/)
   await eventually(async () => expect(await app.box.inputValue()).toBe('never seen'))
@@ -117,13 +137,13 @@ test('a session that a terminal holds is watched and steered from the page', asy
 
 test('text from a model or a tool stays text', async (context) => {
   const evil = '<img src=x onerror="window.owned=1"><script>window.owned=1</script>'
-  const text = `${evil}\n\n![pixel](http://127.0.0.2:9/p.png) [run](javascript:window.owned=1) [site](https://example.com)\n\n\`\`\`html\n${evil}\n\`\`\`\n\nThe end.`
+  const text = `${evil}\n\n![pixel](http://127.0.0.2:9/p.png) [run](javascript:window.owned=1) [site](https://example.com)\n\n\`\`\`html\n${evil}\n\`\`\`\n\nThe&nbsp;&mdash; &lt;b&gt; end.`
   const app = await openApp(context, [
     { reasoning: evil, calls: [call('write', { file_path: 'a', content: evil })] },
     { text },
   ])
   await app.say(evil)
-  await app.shows(/<img src=x[^]*\[image: pixel\][^]*The end/)
+  await app.shows(/<img src=x[^]*\[image: pixel\][^]*The\s— <b> end/)
   const found = await app.page.evaluate(
     `[window.owned, document.querySelectorAll('main :is(img, script)').length, [...document.querySelectorAll('.markdown a')].map((a) => a.protocol)]`,
   )
@@ -143,11 +163,16 @@ test('plans, questions, nested subagents, commands, the model picker and a paste
   const app = await openApp(context, script, { args: ['--set', 'models.providers.compatible.images=true'] })
   const { page, click, box } = app
   await app.say('/plan paint')
-  await click('blue')
+  await app.shows(/Which one\?[^]*blue/)
+  await page.reload()
+  await page.getByLabel('Your own answer').fill('green')
+  await page.keyboard.press('Enter')
   await app.shows(/Carry out this plan\?\s+The plan/)
   await page.reload()
   await click('Carry it out')
-  await app.shows(/painted/)
+  await app.shows(/Which one\?\s+green[^]*painted/)
+  await click(/^done present_plan/)
+  await page.getByRole('heading', { name: 'The plan' }).waitFor()
   await click(/agent look around/)
   await eventually(async () =>
     expect(await page.getByRole('group', { name: /^Subagent/ }).innerText()).toMatch(
@@ -172,8 +197,11 @@ test('plans, questions, nested subagents, commands, the model picker and a paste
     node.dispatchEvent(new (globalThis as any).ClipboardEvent('paste', { clipboardData, bubbles: true }))
   }, PNG)
   await page.getByRole('button', { name: 'Remove image 1' }).waitFor()
+  await page.getByRole('link', { name: 'Trajectory' }).click()
+  await page.getByRole('link', { name: 'Chat' }).click()
   await app.say('what is it?')
-  await app.shows(/1 image[^]*a dot/)
+  await app.shows(/a dot/)
+  expect(await page.getByRole('img', { name: 'Image 1' }).getAttribute('src')).toBe(`data:image/png;base64,${PNG}`)
   expect([app.requests[6].body.model, app.requests[6].raw.includes(PNG)]).toEqual(['other', true])
 })
 
@@ -197,6 +225,26 @@ test('on a phone: search, rename and delete, and nothing is wider than the scree
   await click('Delete for good')
   await app.shows(/What shall we work on/)
   expect(app.logPaths()).toEqual([])
+})
+
+test('a first command is offered and answered; a send that is repeated after a reload runs once, and shows the end', async (context) => {
+  const app = await openApp(context, () => ({ text: `${'line\n'.repeat(80)}the end` }))
+  const { page, box } = app
+  await box.fill('/cont')
+  await page.getByRole('option', { name: /context/ }).click()
+  await box.press('Enter')
+  await app.shows(/About 0 tokens/, 'log')
+
+  await page.route('**/messages/*', (route) => route.fetch().then(() => route.abort()), { times: 1 })
+  await box.fill('once')
+  await box.press('Enter')
+  await app.shows(/the end[^]*not answering/)
+  await page.reload()
+  await page.locator('.prompt').scrollIntoViewIfNeeded()
+  await page.getByRole('button', { name: '↓ Latest' }).waitFor()
+  await box.press('Enter')
+  await page.getByRole('button', { name: '↓ Latest' }).waitFor({ state: 'detached' })
+  expect(app.logged('agent/inbox/spliced').flatMap(({ inserted }) => inserted)).toHaveLength(1)
 })
 
 test('without the token, the page says where to get it', async (context) => {

@@ -1,4 +1,4 @@
-import { readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { appendFileSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { call } from '../support/runtime.ts'
 import { echo } from '../support/system.ts'
@@ -15,7 +15,7 @@ test('more streams are wanted than a browser has connections, and the page still
   await app.shows(/it was cancelled/)
 })
 
-test('a rewind of every step on the page shows the steps before, and a shortened log is read afresh', async (context) => {
+test('a rewind of every step on the page shows the steps before; a shortened log is read afresh, and a bad value spoils only its turn', async (context) => {
   const app = await openApp(context, (body, index) =>
     index > 0 && index < 42 ? { calls: [call('glob', { pattern: `p${index}` })] } : echo(body),
   )
@@ -35,4 +35,8 @@ test('a rewind of every step on the page shows the steps before, and a shortened
   renameSync(`${path}.new`, path)
   await app.shows(/^(?![^]*taken back)[^]*re: early/)
   expect(await app.page.locator('.banner').count()).toBe(0)
+
+  const damaged = { type: 'plugin/notice', seq: app.events().at(-1).seq + 1, time: 0, data: { text: {} } }
+  appendFileSync(path, `${JSON.stringify(damaged)}\n`)
+  await app.shows(/can't be shown[^]*Turn 1[^]*Send/)
 })

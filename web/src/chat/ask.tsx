@@ -8,10 +8,11 @@ import { Code } from '../text/code.tsx'
 import { Diff } from '../text/diff.tsx'
 import { Markdown } from '../text/markdown.tsx'
 import { visible } from '../text/visible.ts'
+import type { Feed } from './feed.ts'
 
 function Subject({ preview }: { readonly preview: Preview }): ReactNode {
   if (preview.kind === 'plan') return <Markdown text={preview.plan} />
-  if (preview.kind === 'change') return <Diff title={preview.path} diff={preview.diff} />
+  if (preview.kind === 'change') return <Diff path={preview.path} title={preview.path} diff={preview.diff} />
   return preview.kind === 'command' ? (
     <Code language="bash" text={visible(preview.command)} />
   ) : (
@@ -21,17 +22,28 @@ function Subject({ preview }: { readonly preview: Preview }): ReactNode {
 
 const sentence = (text: string): string => `${text.charAt(0).toUpperCase()}${text.slice(1)}.`
 
+interface Props {
+  readonly feed: Feed
+  readonly ask: Ask
+  /** The card is about to go, and the focus with it. */
+  readonly onAnswer: () => void
+}
+
 /** An approval, a plan or a question. The server holds it, so it is still there after a reload. */
-export function AskCard({ session, ask }: { readonly session: string; readonly ask: Ask }): ReactNode {
+export function AskCard({ feed, ask, onAnswer }: Props): ReactNode {
   const { run, isBusy, problem } = useAction()
   const [words, setWords] = useState('')
-  const answer = (given: Answer): void => void run(() => api('POST', `/sessions/${session}/asks/${ask.id}`, given))
-  const button = (label: string, given: Answer, className?: string, title?: string): ReactNode => (
-    <button key={label} type="button" {...{ className, title }} disabled={isBusy} onClick={() => answer(given)}>
+  const answer = (given: Answer): void => {
+    onAnswer()
+    void run(() => api('POST', `/sessions/${feed.id}/asks/${ask.id}`, given))
+  }
+  const button = (label: string, given: Answer, className?: string): ReactNode => (
+    <button key={label} type="button" className={className} disabled={isBusy} onClick={() => answer(given)}>
       {label}
     </button>
   )
-  const whose = ask.sessionId === session ? '' : `Subagent ${ask.sessionId}: `
+  const child = feed.transcript.children.find(({ id }) => id === ask.sessionId)
+  const whose = ask.sessionId !== feed.id && <small className="faint">Subagent: {child?.title ?? ask.sessionId}</small>
   const field = (label: string): ReactNode => (
     <input aria-label={label} placeholder={label} value={words} onChange={({ target }) => setWords(target.value)} />
   )
@@ -61,18 +73,23 @@ export function AskCard({ session, ask }: { readonly session: string; readonly a
     <section className="ask" aria-label={isPlan ? 'Plan' : 'Approval'}>
       <h2>
         {whose}
-        {isPlan ? 'Carry out this plan?' : sentence(request.reason)}
+        {isPlan ? 'Carry out this plan?' : sentence(visible(request.reason))}
       </h2>
       <div className="subject" tabIndex={0}>
         <Subject preview={preview} />
       </div>
       <form action={() => answer({ approval: { kind: 'no', reason: words || undefined } })}>
         {button(isPlan ? 'Carry it out' : 'Allow once', { approval: { kind: 'once' } }, 'primary')}
-        {rules && button('For this session', { approval: { kind: 'session' } }, undefined, rules)}
-        {rules && button('Always here', { approval: { kind: 'always' } }, undefined, rules)}
+        {rules && button('For this session', { approval: { kind: 'session' } })}
+        {rules && button('Always here', { approval: { kind: 'always' } })}
         {field(isPlan ? 'What to change' : 'Why not')}
         <button disabled={isBusy}>{isPlan ? 'Send it back' : 'Refuse'}</button>
       </form>
+      {rules && (
+        <p className="rules faint">
+          For this session or always, it allows <code>{visible(rules)}</code>
+        </p>
+      )}
       <Problem text={problem} />
     </section>
   )

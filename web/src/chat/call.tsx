@@ -3,6 +3,7 @@ import { count, oneLine } from '../../../src/kernel/text.ts'
 import type { CallItem } from '../../../src/transcript/reducer.ts'
 import { Code } from '../text/code.tsx'
 import { Diff, statOf } from '../text/diff.tsx'
+import { Markdown } from '../text/markdown.tsx'
 import { visible } from '../text/visible.ts'
 import { Subagent } from './subagent.tsx'
 
@@ -26,16 +27,17 @@ function Body({
   child,
   isChildRunning = false,
 }: Props): ReactNode {
-  if (result?.diff) return <Diff diff={result.diff} />
+  if (result?.diff) return <Diff path={subject} diff={result.diff} />
+  if (name === 'present_plan') return <Markdown text={subject} />
   const text = result?.text ?? output
   return (
     <>
       {child ? (
         <Subagent id={child} isRunning={isChildRunning} />
       ) : name === 'bash' ? (
-        subject.length > 60 && <Code language="bash" text={visible(subject)} />
+        (subject.length > 60 || subject.includes('\n')) && <Code language="bash" text={visible(subject)} />
       ) : (
-        result && <Code language="json" text={visible(pretty(args))} />
+        <Code language="json" text={visible(pretty(args))} />
       )}
       {text && !(child && !result?.isError) && (
         <div className={result ? 'output' : 'output live'} tabIndex={0}>
@@ -46,10 +48,10 @@ function Body({
   )
 }
 
-function sizeOf({ result }: CallItem): ReactNode {
-  if (!result) return null
+function gistOf({ name, result }: CallItem): ReactNode {
+  if (!result || (name === 'present_plan' && !result.isError)) return null
   if (result.diff) return statOf(result.diff)
-  return result.isError
+  return result.isError || name === 'ask_user'
     ? oneLine(
         result.text
           .replace(/^Error: /, '')
@@ -73,7 +75,7 @@ export const CallCard = memo(function Card(props: Props): ReactNode {
         <span className="mark" role="img" aria-label={state} />
         <strong>{name}</strong>
         <code>{visible(oneLine(subject, 200))}</code>
-        <span className="size">{sizeOf(call)}</span>
+        <span className="size">{gistOf(call)}</span>
       </button>
       {isOpen && <Body {...props} />}
     </div>

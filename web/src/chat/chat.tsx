@@ -1,7 +1,6 @@
-import { type ReactNode, useState } from 'react'
+import { type ReactNode, useRef, useState } from 'react'
 import { count } from '../../../src/kernel/text.ts'
 import type { Cancelled } from '../../../src/server/api.ts'
-import type { Item } from '../../../src/transcript/reducer.ts'
 import { api } from '../api.ts'
 import { Dialog } from '../shell/dialog.tsx'
 import { AskCard } from './ask.tsx'
@@ -9,70 +8,19 @@ import { Composer } from './composer.tsx'
 import { type Draft, useDraft } from './draft.ts'
 import type { Feed } from './feed.ts'
 import { Inbox, pendingIn } from './inbox.tsx'
-import { Items } from './items.tsx'
 import { EffortPicker, ModelPicker, ModePicker } from './pickers.tsx'
 import { send } from './send.ts'
 import { Activity, Meter } from './status.tsx'
-import { RewindDialog, TurnActions } from './turn-actions.tsx'
-
-interface Turn {
-  /** 0 for what comes before any turn. */
-  readonly turn: number
-  readonly items: Item[]
-}
-
-function turnsOf(items: readonly Item[]): Turn[] {
-  const turns: Turn[] = [{ turn: 0, items: [] }]
-  for (const item of items) {
-    if (item.kind === 'turn') turns.push({ turn: item.turn, items: [] })
-    else turns.at(-1)?.items.push(item)
-  }
-  return turns.filter((turn) => turn.items.length > 0)
-}
-
-function Thread({ feed, onRewound }: { readonly feed: Feed; readonly onRewound: (prompt: string) => void }): ReactNode {
-  const { id, transcript, isRunning, isWhole, latest } = feed
-  const [isUndoing, setUndoing] = useState(false)
-  const lastTurn = latest['turn/start']?.turn
-  const turns = turnsOf(transcript.items)
-  const canUndo = latest['session/rewound']?.turn !== undefined && turns.at(-1)?.turn !== lastTurn && !isRunning
-  return (
-    <div className="scroller" tabIndex={-1}>
-      <div className="thread" aria-label="Conversation" role="log">
-        {!isWhole && (
-          <button className="earlier" onClick={() => feed.showEarlier()}>
-            Show earlier steps
-          </button>
-        )}
-        {turns.map(({ turn, items }) => (
-          <article key={turn}>
-            <Items items={items} family={transcript.children} />
-            {turn > 0 && !(isRunning && turn === lastTurn) && (
-              <TurnActions session={id} {...{ turn, onRewound }} isIdle={!isRunning} />
-            )}
-          </article>
-        ))}
-        {canUndo && (
-          <button className="earlier" onClick={() => setUndoing(true)}>
-            Undo the rewind
-          </button>
-        )}
-        {isUndoing && <RewindDialog session={id} onRewound={onRewound} onClose={() => setUndoing(false)} />}
-        {feed.live.warnings.map((text) => (
-          <p key={text} className="notice">
-            {text}
-          </p>
-        ))}
-      </div>
-    </div>
-  )
-}
+import { Thread, type ThreadHandle } from './thread.tsx'
 
 type Order = 'run' | 'drop' | undefined
 
 export function Chat({ feed }: { readonly feed: Feed }): ReactNode {
   const { id, header, latest, live, isRunning } = feed
   const draft = useDraft(id)
+  const thread = useRef<ThreadHandle>(null)
+  const dock = useRef<HTMLDivElement>(null)
+  const focusOn = (selector: string): void => dock.current?.querySelector<HTMLElement>(selector)?.focus()
   const [parkedQuestion, setParkedQuestion] = useState<{ readonly answer: (order: Order) => void }>()
   const model = latest['model/selected']?.selection ?? latest['request/context']
   const isElsewhere = live.holder === 'elsewhere'
@@ -94,19 +42,28 @@ export function Chat({ feed }: { readonly feed: Feed }): ReactNode {
     if (!message.text.startsWith('/') && !(await settleParked())) return false
     const output = await send(id, message, as)
     if (output) feed.show({ kind: 'remark', text: output })
+    thread.current?.showEnd()
     return true
   }
 
   return (
     <>
-      <Thread feed={feed} onRewound={draft.handBack} />
-      <div className="dock">
-        {live.asks.map((ask) => (
-          <AskCard key={ask.id} session={id} ask={ask} />
-        ))}
+      <Thread ref={thread} feed={feed} onRewound={draft.handBack} />
+      <div className="dock" ref={dock}>
+        <div className="asks">
+          {live.asks.map((ask) => (
+            <AskCard key={ask.id} feed={feed} ask={ask} onAnswer={() => focusOn('.composer > textarea')} />
+          ))}
+        </div>
         <Activity feed={feed} />
         <Inbox feed={feed} />
-        <Composer {...{ draft, isRunning }} session={id} onSend={submit} onStop={stop}>
+        <Composer
+          {...{ draft, isRunning }}
+          commandsPath={`/sessions/${id}/commands`}
+          onSend={submit}
+          onStop={stop}
+          onUp={live.asks.length > 0 ? () => focusOn('.ask form > *') : undefined}
+        >
           {header && model && (
             <ModelPicker
               cwd={header.cwd}

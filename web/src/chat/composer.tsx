@@ -6,12 +6,14 @@ import type { Draft, DraftState } from './draft.ts'
 
 interface Props {
   readonly draft: DraftState
-  /** The session whose commands are offered. */
-  readonly session?: string
+  /** The route that lists the commands to offer. */
+  readonly commandsPath: string
   readonly isRunning?: boolean
   /** It returns false to keep the draft. */
   readonly onSend: (draft: Draft, as: 'followup' | 'steer') => Promise<unknown>
   readonly onStop?: () => Promise<unknown>
+  /** Given while something waits for an answer, which ↑ in an empty editor then leads to. */
+  readonly onUp?: () => void
   /** Controls for the row below the text. */
   readonly children: ReactNode
 }
@@ -25,15 +27,14 @@ function dataUrlOf(file: File): Promise<string> {
   })
 }
 
-export function Composer({ draft, session, isRunning, onSend, onStop, children }: Props): ReactNode {
+export function Composer({ draft, commandsPath, isRunning, onSend, onStop, onUp, children }: Props): ReactNode {
   const { text, images, change } = draft
   const { run, isBusy, problem } = useAction()
   const box = useRef<HTMLTextAreaElement>(null)
   const [highlighted, setHighlighted] = useState(0)
-  const typedName = /^\/([\w:-]*)$/.exec(text)?.[1]
-  const { value } = useLoaded<{ commands: CommandSummary[] }>(
-    session && typedName !== undefined ? `/sessions/${session}/commands` : undefined,
-  )
+  const [dismissed, setDismissed] = useState<string>()
+  const typedName = draft.id === dismissed ? undefined : /^\/([\w:-]*)$/.exec(text)?.[1]
+  const { value } = useLoaded<{ commands: CommandSummary[] }>(typedName === undefined ? undefined : commandsPath)
   const offers = typedName === undefined ? [] : (value?.commands ?? []).filter(({ name }) => name.startsWith(typedName))
   const offered = offers[highlighted % offers.length]
   const isEmpty = text.trim() === '' && images.length === 0
@@ -77,6 +78,8 @@ export function Composer({ draft, session, isRunning, onSend, onStop, children }
       setHighlighted((highlighted + (key === 'ArrowDown' ? 1 : offers.length - 1)) % offers.length)
     else if (offered && (key === 'Tab' || key === 'Enter') && !shiftKey && offered.name !== typedName) complete(offered)
     else if (key === 'Enter' && !shiftKey) submit(isRunning && !altKey ? 'steer' : 'followup')
+    else if (key === 'ArrowUp' && text === '' && onUp) onUp()
+    else if (key === 'Escape' && offered) setDismissed(draft.id)
     else if (key === 'Escape' && isRunning && onStop) void onStop()
     else return
     event.preventDefault()
@@ -128,9 +131,11 @@ export function Composer({ draft, session, isRunning, onSend, onStop, children }
         aria-label="Message"
         aria-activedescendant={offered && `offer-${offered.name}`}
         placeholder={
-          isRunning
-            ? 'Enter steers the next step, Alt+Enter queues a turn'
-            : 'Describe the task, or type / for commands'
+          onUp
+            ? 'Press ↑ to answer, or type to steer'
+            : isRunning
+              ? 'Enter steers the next step, Alt+Enter queues a turn'
+              : 'Describe the task, or type / for commands'
         }
         value={text}
         onChange={({ target }) => (setHighlighted(0), change(() => ({ text: target.value })))}

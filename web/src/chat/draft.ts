@@ -1,4 +1,4 @@
-import { useState } from 'react'
+import { useSyncExternalStore } from 'react'
 
 export interface Draft {
   /** The message's id. It stays the same until the draft changes, so that sending it twice sends it once. */
@@ -14,20 +14,36 @@ export interface DraftState extends Draft {
   readonly handBack: (...texts: readonly string[]) => void
 }
 
-/** What is being typed. Its text outlasts a reload, and a visit to another session. */
-export function useDraft(name: string): DraftState {
-  const key = `reins-draft-${name}`
-  const [draft, setDraft] = useState<Draft>(() => ({
-    id: crypto.randomUUID(),
+/** By name. They are kept outside React, so that a send can clear one whose editor has left the page. */
+const drafts = new Map<string, Draft>()
+const listeners = new Set<() => void>()
+
+function subscribe(listener: () => void): () => void {
+  listeners.add(listener)
+  return () => void listeners.delete(listener)
+}
+
+function draftAt(key: string): Draft {
+  const draft = drafts.get(key) ?? {
+    id: sessionStorage.getItem(`${key}-id`) ?? crypto.randomUUID(),
     text: sessionStorage.getItem(key) ?? '',
     images: [],
-  }))
-  const [latest] = useState({ draft })
+  }
+  drafts.set(key, draft)
+  return draft
+}
+
+/** What is being typed. It outlasts a visit to another session, and its text and id outlast a reload. */
+export function useDraft(name: string): DraftState {
+  const key = `reins-draft-${name}`
+  const draft = useSyncExternalStore(subscribe, () => draftAt(key))
   const change: DraftState['change'] = (changeOf) => {
-    latest.draft = { ...latest.draft, ...changeOf(latest.draft), id: crypto.randomUUID() }
-    setDraft(latest.draft)
+    const changed = { ...draftAt(key), ...changeOf(draftAt(key)), id: crypto.randomUUID() }
+    drafts.set(key, changed)
+    for (const listener of listeners) listener()
     try {
-      sessionStorage.setItem(key, latest.draft.text)
+      sessionStorage.setItem(key, changed.text)
+      sessionStorage.setItem(`${key}-id`, changed.id)
     } catch {
       // Over the browser's quota. The draft is still on the page.
     }

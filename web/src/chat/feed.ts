@@ -2,9 +2,13 @@ import type { Message } from '../../../src/llm/message.ts'
 import type { LiveState, LogPage } from '../../../src/server/api.ts'
 import type { InboxTarget, SessionEvent, SessionEvents } from '../../../src/session/events.ts'
 import { type Item, Transcript } from '../../../src/transcript/reducer.ts'
+import { keepPictures } from './pictures.tsx'
 
 const FIRST_STEPS = 40
 const FRAME_MS = 30
+
+/** By session: what a command answered before the session had a page to show it on. */
+export const openingRemarks = new Map<string, string>()
 
 /** One session as the page knows it: the end of its log, and what is live. */
 export class Feed {
@@ -89,6 +93,8 @@ export class Feed {
     this.transcript.items = this.transcript.items.filter(({ kind }) => kind === 'turn')
     for (const event of events) this.apply(event)
     this.transcript.nextSeq = lastSeq + 1
+    const remark = openingRemarks.get(this.id)
+    if (openingRemarks.delete(this.id) && remark) this.transcript.add({ kind: 'remark', text: remark })
     this.reachBackIfEmpty()
     this.changed()
   }
@@ -108,6 +114,7 @@ export class Feed {
   private apply(event: SessionEvent): void {
     if (event.seq < this.transcript.nextSeq) return
     this.transcript.apply(event)
+    if (event.type === 'user/message') keepPictures(this.transcript.items.at(-1), event.data)
     Object.assign(this.latest, { [event.type]: event.data })
     if (event.type === 'turn/start' || event.type === 'turn/end') this.isTurnOpen = event.type === 'turn/start'
     if (event.type === 'turn/end') this.isUnfinished = event.data.reason.kind !== 'completed'

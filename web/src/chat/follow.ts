@@ -65,7 +65,7 @@ function follow(feed: Feed, isLive: boolean): () => void {
     try {
       if (feed.needsPage) await loadPage(feed)
       if (!isLive) isWanted = false
-      else if (!document.hidden || feed.isRunning || !feed.isConnected) await listen(feed, connection)
+      else if (!document.hidden || feed.live.holder !== 'nobody' || !feed.isConnected) await listen(feed, connection)
     } catch (error) {
       if (connection.signal.aborted) return
       if (!(error instanceof ApiError))
@@ -84,7 +84,7 @@ function follow(feed: Feed, isLive: boolean): () => void {
     }
   }
 
-  // A tab that is hidden gives up its slot.
+  // A hidden tab gives up its slot, and looks in only while some process holds the session.
   document.addEventListener('visibilitychange', hangUp)
   feed.onPageWanted = hangUp
   feed.needsPage ||= !isLive

@@ -1,11 +1,12 @@
 import { memo, type ReactNode } from 'react'
-import { count, oneLine } from '../../../src/kernel/text.ts'
+import { oneLine } from '../../../src/kernel/text.ts'
 import type { ChildRecord } from '../../../src/plugins/subagents/records.ts'
 import type { CallItem, Item } from '../../../src/transcript/reducer.ts'
 import { Markdown } from '../text/markdown.tsx'
 import { CallCard } from './call.tsx'
+import { Pictures } from './pictures.tsx'
 
-export function TodoList({ lines }: { readonly lines: readonly string[] }): ReactNode {
+function TodoList({ lines }: { readonly lines: readonly string[] }): ReactNode {
   const states: Record<string, string> = { '[x]': 'done', '[>]': 'doing' }
   return (
     <ul className="todo" aria-label="To-do list">
@@ -45,8 +46,8 @@ const Block = memo(function Block({ item }: { readonly item: Exclude<Item, CallI
       if (item.plugin) return <Folded label={`From ${item.plugin}`} preview="" text={item.text} />
       return (
         <div className="prompt">
+          {item.images && <Pictures item={item} />}
           {item.text}
-          {item.images && <span className="chip">{count(item.images, 'image')}</span>}
         </div>
       )
     case 'reply': {

@@ -1,4 +1,4 @@
-import { type ReactNode, useState } from 'react'
+import { type ReactNode, useRef, useState } from 'react'
 import { EFFORTS } from '../../../src/llm/efforts.ts'
 import { MODES } from '../../../src/plugins/permissions/modes.ts'
 import type { Models } from '../../../src/server/api.ts'
@@ -12,15 +12,20 @@ interface ModelProps {
   readonly onPick: (name: string) => Promise<unknown>
 }
 
+/** Those with something to pick come first, and those that can't be used last. */
+const rankOf = ({ models, problem }: Models['providers'][number]): number => (problem ? 2 : models.length > 0 ? 0 : 1)
+
 function ModelDialog({ cwd, current, onPick, onClose }: ModelProps & { readonly onClose: () => void }): ReactNode {
   const { value, error } = useLoaded<Models>(`/models?cwd=${encodeURIComponent(cwd)}`)
   const [name, setName] = useState(current)
+  const field = useRef<HTMLInputElement>(null)
   const { run, problem } = useAction()
   const pick = (picked: string): void => void run(() => onPick(picked.trim()).then(onClose))
   return (
     <Dialog title="Choose a model" onClose={onClose}>
       <form action={() => pick(name)} className="inline">
         <input
+          ref={field}
           aria-label="Model"
           required
           pattern="[^\/]+\/.+"
@@ -33,27 +38,29 @@ function ModelDialog({ cwd, current, onPick, onClose }: ModelProps & { readonly 
       </form>
       <Problem text={problem ?? error?.message} />
       <dl className="providers">
-        {value?.providers.map(({ name: provider, models, problem: lack }) => (
-          <div key={provider}>
-            <dt>{provider}</dt>
-            <dd>
-              {lack ? (
-                <span className="faint">{lack}</span>
-              ) : (
-                models.map((model) => (
-                  <button key={model} onClick={() => pick(`${provider}/${model}`)}>
-                    {model}
+        {value?.providers
+          .toSorted((a, b) => rankOf(a) - rankOf(b))
+          .map(({ name: provider, models, problem: lack }) => (
+            <div key={provider}>
+              <dt>{provider}</dt>
+              <dd>
+                {lack ? (
+                  <span className="faint">{lack}</span>
+                ) : (
+                  models.map((model) => (
+                    <button key={model} onClick={() => pick(`${provider}/${model}`)}>
+                      {model}
+                    </button>
+                  ))
+                )}
+                {!lack && (
+                  <button className="quiet" onClick={() => (setName(`${provider}/`), field.current?.focus())}>
+                    another…
                   </button>
-                ))
-              )}
-              {!lack && (
-                <button className="quiet" onClick={() => setName(`${provider}/`)}>
-                  another…
-                </button>
-              )}
-            </dd>
-          </div>
-        ))}
+                )}
+              </dd>
+            </div>
+          ))}
       </dl>
     </Dialog>
   )

@@ -57,7 +57,8 @@ export function Activity({ feed }: { readonly feed: Feed }): ReactNode {
     : isParked
       ? 'These messages have not run.'
       : feed.isUnfinished && 'The last turn did not finish.'
-  return why && !isElsewhere ? (
+  // Only its parent can make a subagent go on.
+  return why && !isElsewhere && !feed.header?.spawnedBy ? (
     <div className="activity" role="status">
       {why} <button onClick={() => void run(() => api('POST', `/sessions/${feed.id}/wake`))}>Carry on</button>
       <Problem text={problem} />

@@ -34,6 +34,7 @@ export function App(): ReactNode {
   const route = useRoute()
   const [query, setQuery] = useState('')
   const [isMenuOpen, setMenuOpen] = useState(false)
+  const [folder, setFolder] = useState<string>()
   const { sessions, refresh } = useSessions(query)
   const { value: info, error } = useLoaded<Info>('/info')
   useEffect(() => setMenuOpen(false), [route.id])
@@ -67,11 +68,16 @@ export function App(): ReactNode {
   )
   return (
     <div className={isMenuOpen ? 'app menu-open' : 'app'}>
-      <Sidebar {...{ sessions, query, setQuery }} current={route.id} onLeave={() => setMenuOpen(false)} />
+      <Sidebar
+        {...{ sessions, query, setQuery }}
+        current={route.id}
+        onNewIn={setFolder}
+        onLeave={() => setMenuOpen(false)}
+      />
       {route.id ? (
         <SessionPage key={route.id} id={route.id} tab={route.tab} menu={menu} onChange={refresh} />
       ) : (
-        info && <NewSession cwd={info.cwd} sessions={sessions} menu={menu} onCreated={refresh} />
+        info && <NewSession key={folder} cwd={folder ?? info.cwd} sessions={sessions} menu={menu} onCreated={refresh} />
       )}
     </div>
   )

@@ -3,6 +3,7 @@ import type { Models, SessionSummary } from '../../../src/server/api.ts'
 import { api } from '../api.ts'
 import { Composer } from '../chat/composer.tsx'
 import { type Draft, useDraft } from '../chat/draft.ts'
+import { openingRemarks } from '../chat/feed.ts'
 import { ModelPicker, ModePicker } from '../chat/pickers.tsx'
 import { send } from '../chat/send.ts'
 import { useLoaded } from './loading.ts'
@@ -32,7 +33,8 @@ export function NewSession({ cwd: usual, sessions, menu, onCreated }: Props): Re
       created.current = { key, ...(await api<{ id: string }>('POST', '/sessions', { cwd, model })) }
     const { id } = created.current
     if (mode) await api('POST', `/sessions/${id}/commands`, { line: `/mode ${mode}` })
-    await send(id, message, 'followup')
+    const output = await send(id, message, 'followup')
+    if (output) openingRemarks.set(id, output)
     onCreated()
     goTo(id)
   }
@@ -58,7 +60,7 @@ export function NewSession({ cwd: usual, sessions, menu, onCreated }: Props): Re
             <option key={folder} value={folder} />
           ))}
         </datalist>
-        <Composer draft={draft} onSend={start}>
+        <Composer draft={draft} commandsPath={`/commands?cwd=${encodeURIComponent(settled)}`} onSend={start}>
           <ModelPicker cwd={settled} current={model ?? models?.default ?? ''} onPick={async (name) => setModel(name)} />
           <ModePicker current={mode} onPick={setMode} />
         </Composer>

@@ -1,4 +1,4 @@
-import { type ReactNode, useState } from 'react'
+import { type ReactNode, useEffect, useRef, useState } from 'react'
 import type { SessionSummary } from '../../../src/server/api.ts'
 import { linkTo } from './route.ts'
 
@@ -7,6 +7,7 @@ interface Props {
   readonly current: string | undefined
   readonly query: string
   readonly setQuery: (query: string) => void
+  readonly onNewIn: (cwd: string) => void
   readonly onLeave: () => void
 }
 
@@ -14,12 +15,17 @@ const SHOWN_AT_FIRST = 12
 const STATUS: Partial<Record<SessionSummary['status'], string>> = {
   running: 'running',
   asking: 'needs you',
-  open: 'open',
   crashed: 'crashed',
   unreadable: 'damaged',
 }
 
 export const folderName = (cwd: string): string => cwd.split('/').at(-1) || cwd
+
+/** With its parent's, if another workspace has the same name. */
+function nameAmong(folders: readonly string[], cwd: string): string {
+  const isShared = folders.some((other) => other !== cwd && folderName(other) === folderName(cwd))
+  return isShared ? cwd.split('/').slice(-2).join('/') : folderName(cwd)
+}
 
 function ago(time: number): string {
   const minutes = (Date.now() - time) / 60_000
@@ -33,14 +39,21 @@ function ago(time: number): string {
 
 function Workspace({
   cwd,
+  name,
   sessions,
   current,
+  onNewIn,
   onLeave,
-}: { readonly cwd: string } & Pick<Props, 'sessions' | 'current' | 'onLeave'>): ReactNode {
+}: { readonly cwd: string; readonly name: string } & Omit<Props, 'query' | 'setQuery'>): ReactNode {
   const [shown, setShown] = useState(SHOWN_AT_FIRST)
   return (
     <section>
-      <h2 title={cwd}>{folderName(cwd)}</h2>
+      <header>
+        <h2 title={cwd}>{name}</h2>
+        <a href="#/" aria-label={`New session in ${name}`} onClick={() => (onNewIn(cwd), onLeave())}>
+          +
+        </a>
+      </header>
       {sessions.slice(0, shown).map(({ id, title, status, updatedAt, excerpt }) => (
         <a key={id} href={linkTo(id)} aria-current={id === current ? 'page' : undefined} onClick={onLeave}>
           <span className="title">{title || 'New session'}</span>
@@ -57,7 +70,17 @@ function Workspace({
   )
 }
 
-export function Sidebar({ sessions, current, query, setQuery, onLeave }: Props): ReactNode {
+export function Sidebar({ sessions, current, query, setQuery, onNewIn, onLeave }: Props): ReactNode {
+  const search = useRef<HTMLInputElement>(null)
+  useEffect(() => {
+    const onKeyDown = (event: KeyboardEvent): void => {
+      if (event.key !== 'k' || !(navigator.platform.startsWith('Mac') ? event.metaKey : event.ctrlKey)) return
+      event.preventDefault()
+      search.current?.focus()
+    }
+    addEventListener('keydown', onKeyDown)
+    return () => removeEventListener('keydown', onKeyDown)
+  }, [])
   const byWorkspace = new Map<string, SessionSummary[]>()
   for (const session of sessions.filter(({ spawnedBy }) => query || !spawnedBy)) {
     const { cwd = 'unknown' } = session
@@ -73,6 +96,7 @@ export function Sidebar({ sessions, current, query, setQuery, onLeave }: Props):
         </a>
       </header>
       <input
+        ref={search}
         type="search"
         placeholder="Search sessions"
         aria-label="Search sessions"
@@ -81,7 +105,12 @@ export function Sidebar({ sessions, current, query, setQuery, onLeave }: Props):
       />
       <div className="workspaces">
         {Array.from(byWorkspace, ([cwd, own]) => (
-          <Workspace key={cwd} {...{ cwd, current, onLeave }} sessions={own} />
+          <Workspace
+            key={cwd}
+            name={nameAmong([...byWorkspace.keys()], cwd)}
+            {...{ cwd, current, onNewIn, onLeave }}
+            sessions={own}
+          />
         ))}
         {byWorkspace.size === 0 && <p className="faint">{query ? 'Nothing matches.' : 'No sessions yet.'}</p>}
       </div>

@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from 'react'
 import { count } from '../../../src/kernel/text.ts'
+import { Painted } from './painted.tsx'
 import { visible } from './visible.ts'
 
 const LINES_AT_FIRST = 400
@@ -12,6 +13,7 @@ interface Line {
 
 /** Each line with its number: in the new file, or in the old one if it was removed. */
 function linesOf(diff: string): Line[] {
+  if (diff === '') return []
   let [before, after] = [1, 1]
   return diff
     .replace(/\n$/, '')
@@ -28,6 +30,22 @@ function linesOf(diff: string): Line[] {
     })
 }
 
+/** Where a line differs from the one that it replaces, or that replaces it, if there is just one. */
+function changeIn(lines: readonly Line[], index: number): { from: number; to: number } | undefined {
+  const first = lines[index]?.kind === 'added' ? index - 1 : index
+  const [above, removed, added, below] = [-1, 0, 1, 2].map((step) => lines[first + step])
+  if (removed?.kind !== 'removed' || added?.kind !== 'added' || above?.kind === 'removed' || below?.kind === 'added')
+    return undefined
+  const wordsOf = ({ text }: Line): string[] => text.match(/\w+|[^]/gu) ?? []
+  const [own, other] = index === first ? [wordsOf(removed), wordsOf(added)] : [wordsOf(added), wordsOf(removed)]
+  const most = Math.min(own.length, other.length)
+  let [head, tail] = [0, 0]
+  while (head < most && own[head] === other[head]) head++
+  while (head + tail < most && own.at(-1 - tail) === other.at(-1 - tail)) tail++
+  const lengthOf = (words: number): number => own.slice(0, words).join('').length
+  return head + tail > 0 ? { from: lengthOf(head), to: lengthOf(own.length - tail) } : undefined
+}
+
 export function statOf(diff: string): ReactNode {
   const amount = (sign: RegExp): number => diff.match(sign)?.length ?? 0
   return (
@@ -37,8 +55,15 @@ export function statOf(diff: string): ReactNode {
   )
 }
 
-/** `diff` is hunks, with no header. */
-export function Diff({ diff, title }: { readonly diff: string; readonly title?: string }): ReactNode {
+interface Props {
+  /** Hunks, with no header. */
+  readonly diff: string
+  /** Its ending names the language. */
+  readonly path: string
+  readonly title?: string
+}
+
+export function Diff({ diff, path, title }: Props): ReactNode {
   const [isWhole, setWhole] = useState(false)
   const lines = linesOf(visible(diff))
   return (
@@ -50,7 +75,11 @@ export function Diff({ diff, title }: { readonly diff: string; readonly title?: 
       )}
       {lines.slice(0, isWhole ? undefined : LINES_AT_FIRST).map(({ kind, number, text }, index) => (
         <div key={index} className={kind} data-number={number}>
-          <code>{text}</code>
+          <Painted
+            text={text}
+            language={kind === 'gap' ? undefined : path.split(/[./]/).at(-1)}
+            {...changeIn(lines, index)}
+          />
         </div>
       ))}
       {!isWhole && lines.length > LINES_AT_FIRST && (
@@ -74,6 +103,8 @@ export function Patch({ patch }: { readonly patch: string }): ReactNode {
       const note = details
         .filter((line) => /^(new file|deleted file|rename from|Binary|new mode)/.test(line))
         .map((line) => line.replace(/^(\w+ file) mode.*/, '$1'))
-      return <Diff key={heading} title={[path, ...note].join(' · ')} diff={start < 0 ? '' : part.slice(start)} />
+      return (
+        <Diff key={heading} path={path} title={[path, ...note].join(' · ')} diff={start < 0 ? '' : part.slice(start)} />
+      )
     })
 }

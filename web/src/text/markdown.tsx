@@ -6,10 +6,13 @@ import { Code } from './code.tsx'
 /** Some Markdown takes far longer than its length to parse. */
 const MAX_LENGTH = 200_000
 const MAX_DEPTH = 40
-const ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"', '#39': "'", nbsp: '\u00A0' }
 
+/** The browser knows every entity. It is given nothing else, and its document never joins the page. */
 const decoded = (text: string): string =>
-  text.replaceAll(/&(amp|lt|gt|quot|#39|nbsp);/g, (entity, name: string) => ENTITIES[name] ?? entity)
+  text.replaceAll(
+    /&#?\w{1,32};/g,
+    (entity) => new DOMParser().parseFromString(`<p>${entity}`, 'text/html').body.textContent,
+  )
 
 function link(href: string, label: ReactNode): ReactNode {
   return /^(https?|mailto):/i.test(href) ? (

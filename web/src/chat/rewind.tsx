@@ -1,0 +1,79 @@
+import { type ReactNode, useEffect, useState } from 'react'
+import { count, oneLine } from '../../../src/kernel/text.ts'
+import type { Rewind, Rewound } from '../../../src/server/api.ts'
+import { api } from '../api.ts'
+import { Dialog, Problem } from '../shell/dialog.tsx'
+import { useAction } from '../shell/loading.ts'
+
+interface Props {
+  readonly session: string
+  /** Without it, the last rewind is undone. */
+  readonly turn?: number
+  /** Gets the prompt of the first turn that was taken back. */
+  readonly onRewound: (prompt: string) => void
+  readonly onClose: () => void
+}
+
+export function RewindDialog({ session, turn, onRewound, onClose }: Props): ReactNode {
+  const [plan, setPlan] = useState<Rewound['plan']>()
+  const [failures, setFailures] = useState<Rewound['failures']>([])
+  const { run, isBusy, problem } = useAction()
+  const ask = (rewind: Rewind): Promise<Rewound> => api('POST', `/sessions/${session}/rewind`, { turn, ...rewind })
+  useEffect(() => void run(async () => setPlan((await ask({ dryRun: true })).plan)), [])
+
+  const go = (rewind: Rewind): void =>
+    void run(async () => {
+      const done = await ask(rewind)
+      if (turn && done.plan.prompts[0]) onRewound(done.plan.prompts[0])
+      setFailures(done.failures)
+      if (done.failures.length === 0) onClose()
+    })
+  if (failures.length > 0) {
+    return (
+      <Dialog title="It is rewound, but not every file" onClose={onClose}>
+        <Problem text={`These could not be restored: ${failures.join('; ')}`} />
+      </Dialog>
+    )
+  }
+  const hasEdits = plan?.files.some(({ isEdited }) => isEdited)
+  return (
+    <Dialog title={turn ? `Take back turn ${turn}, and all after it?` : 'Undo the last rewind?'} onClose={onClose}>
+      {plan && (
+        <>
+          <p>
+            The conversation loses {count(plan.removedMessages, 'message')}
+            {plan.restoredMessages > 0 && `, and gets ${plan.restoredMessages} back`}. This can be undone.
+          </p>
+          <ul className="rewound">
+            {plan.prompts.map((prompt, index) => (
+              <li key={index} className="faint">
+                “{oneLine(prompt, 100)}”
+              </li>
+            ))}
+            {plan.files.map(({ path, action, isEdited }) => (
+              <li key={path}>
+                <span className="chip">{action}</span> <code>{path}</code>{' '}
+                {isEdited && <span className="bad">may hold edits of yours</span>}
+              </li>
+            ))}
+          </ul>
+        </>
+      )}
+      <Problem text={problem} />
+      <footer>
+        <button disabled={isBusy} onClick={() => go({ files: false })}>
+          The conversation only
+        </button>
+        {hasEdits && (
+          <button disabled={isBusy} onClick={() => go({ edits: 'overwrite' })}>
+            My edits too
+          </button>
+        )}
+        <button className="primary" disabled={isBusy || !plan} onClick={() => go(hasEdits ? { edits: 'keep' } : {})}>
+          {turn ? 'Take it back' : 'Undo it'}
+          {hasEdits && ', keeping my edits'}
+        </button>
+      </footer>
+    </Dialog>
+  )
+}

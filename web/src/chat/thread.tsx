@@ -1,0 +1,99 @@
+import { type ReactNode, type Ref, useImperativeHandle, useRef, useState } from 'react'
+import type { Item } from '../../../src/transcript/reducer.ts'
+import { Guard } from '../shell/guard.tsx'
+import type { Feed } from './feed.ts'
+import { Items } from './items.tsx'
+import { RewindDialog } from './rewind.tsx'
+import { TurnActions } from './turn-actions.tsx'
+
+export interface ThreadHandle {
+  readonly showEnd: () => void
+}
+
+interface Props {
+  readonly feed: Feed
+  readonly onRewound: (prompt: string) => void
+  readonly ref: Ref<ThreadHandle>
+}
+
+const NEAR_END_PX = 120
+
+interface Turn {
+  /** 0 for what comes before any turn. */
+  readonly turn: number
+  readonly items: Item[]
+}
+
+function turnsOf(items: readonly Item[]): Turn[] {
+  const turns: Turn[] = [{ turn: 0, items: [] }]
+  for (const item of items) {
+    if (item.kind === 'turn') turns.push({ turn: item.turn, items: [] })
+    else turns.at(-1)?.items.push(item)
+  }
+  return turns.filter((turn) => turn.items.length > 0)
+}
+
+export function Thread({ feed, onRewound, ref }: Props): ReactNode {
+  const { id, transcript, isRunning, isWhole, latest } = feed
+  // Kept here and not in a turn, which leaves the page before its rewind has answered.
+  const [rewind, setRewind] = useState<{ readonly turn?: number }>()
+  const [isAway, setAway] = useState(false)
+  const scroller = useRef<HTMLDivElement>(null)
+  // It is laid out from the bottom up, so 0 is the end.
+  const showEnd = (): void => scroller.current?.scrollTo({ top: 0 })
+  useImperativeHandle(ref, () => ({ showEnd }))
+  const lastTurn = latest['turn/start']?.turn
+  const turns = turnsOf(transcript.items)
+  const canUndo = latest['session/rewound']?.turn !== undefined && turns.at(-1)?.turn !== lastTurn && !isRunning
+  return (
+    <>
+      <div
+        className="scroller"
+        tabIndex={-1}
+        ref={scroller}
+        onScroll={({ currentTarget }) => setAway(currentTarget.scrollTop < -NEAR_END_PX)}
+      >
+        <div className="thread" aria-label="Conversation" role="log">
+          {!isWhole && (
+            <button className="earlier" onClick={() => feed.showEarlier()}>
+              Show earlier steps
+            </button>
+          )}
+          {turns.map(({ turn, items }) => (
+            <article key={turn}>
+              <Guard>
+                <Items items={items} family={transcript.children} />
+              </Guard>
+              {turn > 0 && !(isRunning && turn === lastTurn) && (
+                <TurnActions
+                  session={id}
+                  turn={turn}
+                  answer={items.findLast((item) => item.kind === 'reply')?.text}
+                  onRewind={isRunning ? undefined : () => setRewind({ turn })}
+                />
+              )}
+            </article>
+          ))}
+          {canUndo && (
+            <button className="earlier" onClick={() => setRewind({})}>
+              Undo the rewind
+            </button>
+          )}
+          {feed.live.warnings.map((text) => (
+            <p key={text} className="notice">
+              {text}
+            </p>
+          ))}
+        </div>
+      </div>
+      {isAway && (
+        <div className="to-end">
+          <button onClick={showEnd}>↓ Latest</button>
+        </div>
+      )}
+      {rewind && (
+        <RewindDialog session={id} turn={rewind.turn} onRewound={onRewound} onClose={() => setRewind(undefined)} />
+      )}
+    </>
+  )
+}
