@@ -19,7 +19,7 @@ const ENDINGS: Record<string, readonly [exitCode: number, advice?: string]> = {
   UNKNOWN_PRICE: [EXIT.usage, 'Give the model a price in config.yaml, or leave out --max-cost.'],
   COST_LIMIT: [EXIT.blocked, 'Carry on with --continue.'],
   GOAL_NOT_MET: [EXIT.blocked, 'Carry on with --continue and the same --until.'],
-  NO_ANSWER: [EXIT.noAnswer],
+  NO_FITTING_ANSWER: [EXIT.noAnswer],
   NO_MODEL: [EXIT.usage, MODEL_ADVICE],
   UNKNOWN_PROVIDER: [EXIT.usage, MODEL_ADVICE],
   UNLISTED_MODEL: [EXIT.usage, 'Pass one of those, or add --context-window N for a newer one.'],

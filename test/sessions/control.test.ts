@@ -2,8 +2,10 @@ import { mkdirSync, readdirSync, statSync } from 'node:fs'
 import { connect } from 'node:net'
 import { join } from 'node:path'
 import { userMessage } from 'reins'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { deliver } from '../../src/archive/remote.ts'
+import { fail } from '../../src/cli/exit.ts'
+import { hold } from '../../src/store/holder.ts'
 import { call, gate } from '../support/runtime.ts'
 import { contents, echo, eventually, parseLines, serve, workspace } from '../support/system.ts'
 
@@ -72,6 +74,19 @@ test('a message for a session that is not running waits, once however often it i
   expect((await reins(['sessions', 'show', id()])).stdout).toMatch(/Waiting in the inbox:\n.*piped\n.*twice\n$/)
   expect(requests).toHaveLength(1)
   expect((await reins(['run', '-c'])).stdout).toBe('re: piped\nre: twice\n')
+})
+
+test('a holder that does not answer is a failure, with exit code 1', async () => {
+  const { reins, home, logPaths } = workspace()
+  await reins(['run', ...(await serve(echo)).flags, 'task'])
+  const held = await hold(logPaths()[0])
+  onTestFinished(() => held.release())
+  // As if it had been trying since long ago.
+  const clock = vi.spyOn(Date, 'now').mockReturnValueOnce(0)
+  onTestFinished(() => clock.mockRestore())
+  const error = await deliver(home, logPaths()[0], { do: 'cancel' }).catch((thrown) => thrown)
+  expect(error.message).toContain('does not answer')
+  expect(fail(error)).toBe(1)
 })
 
 test('after SIGKILL the session shows as crashed, and --continue alone carries the work on', async () => {

@@ -46,7 +46,7 @@ export const outputSchema = {
     ctx.on('agent/turn-stopping', ({ agent }) => {
       if (hasAnswered || agent.inbox.nextStep.length > 0) return
       if (reminders++ === MAX_REMINDERS)
-        throw new ReinsError('NO_ANSWER', 'the model gave no answer that fits the schema')
+        throw new ReinsError('NO_FITTING_ANSWER', 'the model gave no answer that fits the schema')
       agent.steer(userMessage(REMINDER, { kind: 'plugin', plugin: PLUGIN }))
     })
   },
