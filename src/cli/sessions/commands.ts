@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander'
-import { lazily, positiveInteger } from '../arguments.ts'
+import { positiveInteger } from '../arguments.ts'
+import { lazily } from '../lazily.ts'
 
 const JSON_FLAG = ['--json', 'print JSON, one value a line'] as const
 const HERE_FLAG = ['--here', "only this folder's sessions"] as const
@@ -16,22 +17,12 @@ export function addSessionCommands(program: Command): void {
     .option(...HERE_FLAG)
     .option('-n, --limit <count>', 'at most this many', positiveInteger)
     .option(...JSON_FLAG)
-    .action(
-      lazily(
-        () => import('./list.ts'),
-        ({ list }) => list,
-      ),
-    )
+    .action(lazily(() => import('./list.ts'), 'list'))
 
   about('show', 'show what happened in a session')
     .option('-f, --follow', 'keep watching until its run ends')
     .option(...JSON_FLAG)
-    .action(
-      lazily(
-        () => import('./show.ts'),
-        ({ show }) => show,
-      ),
-    )
+    .action(lazily(() => import('./show.ts'), 'show'))
 
   sessions
     .command('search')
@@ -39,44 +30,24 @@ export function addSessionCommands(program: Command): void {
     .argument('<text...>', 'taken literally, in any case')
     .option(...HERE_FLAG)
     .option(...JSON_FLAG)
-    .action(
-      lazily(
-        () => import('./search.ts'),
-        ({ search }) => search,
-      ),
-    )
+    .action(lazily(() => import('./search.ts'), 'search'))
 
   about('export', 'print a whole session as Markdown')
     .option('--json', 'print its log instead')
     .addOption(new Option('--html', 'print its trajectory instead, as one web page').conflicts('json'))
-    .action(
-      lazily(
-        () => import('./show.ts'),
-        ({ exportSession }) => exportSession,
-      ),
-    )
+    .action(lazily(() => import('./export.ts'), 'exportSession'))
 
   about('inbox', 'list, edit or drop the input that waits for a session')
     .argument('[text...]', 'the new text, for --edit')
     .addOption(new Option('--edit <message>', 'replace this message').conflicts('drop'))
     .option('--drop <message>', 'drop this message, or "all"')
     .option(...JSON_FLAG)
-    .action(
-      lazily(
-        () => import('./inbox.ts'),
-        ({ inbox }) => inbox,
-      ),
-    )
+    .action(lazily(() => import('./inbox.ts'), 'inbox'))
 
   about('fork', 'copy a conversation into a new session, and print its id')
     .option('--at <turn>', 'the last turn to take along; by default, all', positiveInteger)
     .option(...JSON_FLAG)
-    .action(
-      lazily(
-        () => import('./manage.ts'),
-        ({ fork }) => fork,
-      ),
-    )
+    .action(lazily(() => import('./manage.ts'), 'fork'))
 
   about('rewind', 'take back a turn and all after it: the conversation and the files')
     .argument('[turn]', 'the first turn to take back', positiveInteger)
@@ -87,42 +58,22 @@ export function addSessionCommands(program: Command): void {
     .option('--no-files', 'take back the conversation only')
     .option(...YES_FLAG)
     .option(...JSON_FLAG)
-    .action(
-      lazily(
-        () => import('./rewind.ts'),
-        ({ rewindSession }) => rewindSession,
-      ),
-    )
+    .action(lazily(() => import('./rewind.ts'), 'rewindSession'))
 
   about('request', 'print the exact body that a step sent to the model')
     .argument(
       '<turn.step>',
       'such as 1.2; a third number picks an attempt other than the last, and a1 is the first summary request',
     )
-    .action(
-      lazily(
-        () => import('./check.ts'),
-        ({ request }) => request,
-      ),
-    )
+    .action(lazily(() => import('./request.ts'), 'request'))
 
   about('verify', "check a log against the loop's rules and the hash of each request")
     .option(...JSON_FLAG)
-    .action(
-      lazily(
-        () => import('./check.ts'),
-        ({ verify }) => verify,
-      ),
-    )
+    .action(lazily(() => import('./check.ts'), 'verify'))
 
   about('repair', 'salvage a damaged log, and keep the original')
     .option(...JSON_FLAG)
-    .action(
-      lazily(
-        () => import('./check.ts'),
-        ({ repair }) => repair,
-      ),
-    )
+    .action(lazily(() => import('./check.ts'), 'repair'))
 
   sessions
     .command('delete')
@@ -130,10 +81,5 @@ export function addSessionCommands(program: Command): void {
     .argument('<id...>', 'their ids, or the starts of them')
     .option(...YES_FLAG)
     .option(...JSON_FLAG)
-    .action(
-      lazily(
-        () => import('./manage.ts'),
-        ({ remove }) => remove,
-      ),
-    )
+    .action(lazily(() => import('./manage.ts'), 'remove'))
 }
