@@ -4,10 +4,11 @@ import type { Approval, ApprovalRequest, Question } from '../approval/service.ts
 import { type Preview, previewOf } from '../front/preview.ts'
 import { messageOf } from '../kernel/errors.ts'
 import type { ToolExecution } from '../tools/tool.ts'
-import { subjectOf } from '../transcript/index.ts'
+import { fenced } from '../transcript/fence.ts'
+import { subjectOf } from '../transcript/subject.ts'
 import { cardOf } from './calls.ts'
 import type { Option } from './channel.ts'
-import { fenced, prose } from './markdown.ts'
+import { prose } from './prose.ts'
 import type { View } from './view.ts'
 
 const SOMETHING_ELSE = 'other'

@@ -3,8 +3,9 @@ import type { ToolCall, ToolCallContent, ToolKind } from '@agentclientprotocol/s
 import { absolutePath } from '../kernel/paths.ts'
 import { oneLine } from '../kernel/text.ts'
 import { isRecord, tryParseJson } from '../kernel/values.ts'
+import { fenced } from '../transcript/fence.ts'
 import type { CallItem } from '../transcript/reducer.ts'
-import { fenced, prose } from './markdown.ts'
+import { prose } from './prose.ts'
 
 export type Card = Omit<ToolCall, 'toolCallId'>
 

@@ -4,7 +4,7 @@ import { ReinsError } from '../kernel/errors.ts'
 import { figure } from '../kernel/text.ts'
 import { checkedImage } from '../llm/image.ts'
 import type { ImageBlock } from '../llm/message.ts'
-import { fenced } from './markdown.ts'
+import { fenced } from '../transcript/fence.ts'
 
 export interface Prompt {
   readonly text: string

@@ -5,7 +5,8 @@ import type { Conversation } from '../front/conversation.ts'
 import { ReinsError } from '../kernel/errors.ts'
 import { count } from '../kernel/text.ts'
 import { textOf } from '../llm/message.ts'
-import { fenced, prose } from './markdown.ts'
+import { fenced } from '../transcript/fence.ts'
+import { prose } from './prose.ts'
 import type { View } from './view.ts'
 
 const listOf = ({ pending }: Conversation): string =>

@@ -1,23 +1,18 @@
 import { assertSameFiles, planRewind, rewind, type RewindPlan, type RewindRequest } from '../archive/rewind.ts'
-import { watchLog } from '../archive/watch.ts'
-import { describePlan } from '../front/describe.ts'
+import { describePlan } from '../front/rewind-plan.ts'
+import { promptedTurnsIn } from '../front/turns.ts'
 import { codeOf, messageOf, ReinsError } from '../kernel/errors.ts'
-import { Transcript } from '../transcript/reducer.ts'
+import { fenced } from '../transcript/fence.ts'
 import type { Option } from './channel.ts'
-import { fenced, prose } from './markdown.ts'
+import { prose } from './prose.ts'
 import type { View } from './view.ts'
 
 const WAYS = { keep: { edits: 'keep' }, overwrite: { edits: 'overwrite' }, conversation: { files: false } } as const
 
-/** The latest turn that the person began, of those that are still part of the conversation. */
 async function lastTurnIn(path: string): Promise<number> {
-  const transcript = new Transcript()
-  await watchLog(path, { begin() {}, event: (event) => transcript.apply(event), damage() {} })
-  const { items } = transcript
-  const prompt = items.findLastIndex((item) => item.kind === 'input' && !item.plugin)
-  const start = items.slice(0, prompt + 1).findLast((item) => item.kind === 'turn')
-  if (!start) throw new ReinsError('USAGE', 'there is no turn to take back')
-  return start.turn
+  const [last] = await promptedTurnsIn(path)
+  if (!last) throw new ReinsError('USAGE', 'there is no turn to take back')
+  return last.turn
 }
 
 async function turnIn(text: string, path: string): Promise<number | undefined> {
@@ -45,9 +40,7 @@ export async function askToRewind(
   text: string,
   signal: AbortSignal,
 ): Promise<(() => Promise<string>) | undefined> {
-  const { agent, path } = view.conversation
-  if (!path) throw new ReinsError('USAGE', 'this session is not kept on disk')
-  await agent.session.flush()
+  const path = await view.conversation.flushedLog()
   const turn = await turnIn(text, path)
   let asked: RewindRequest = { home, path, turn, files: true }
   let caveat = ''

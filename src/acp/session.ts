@@ -7,19 +7,20 @@ import type { Lease, Runtimes } from '../front/runtimes.ts'
 import { createAbortController, isCancelCause } from '../kernel/cancel.ts'
 import { ReinsError } from '../kernel/errors.ts'
 import { oneLine } from '../kernel/text.ts'
-import { textOf, userMessage } from '../llm/message.ts'
+import { textOf } from '../llm/message.ts'
 import { modeOf, switchMode } from '../plugins/permissions/state.ts'
+import { fenced } from '../transcript/fence.ts'
 import { serveQuestions } from './asking.ts'
 import { Channel, type Editor } from './channel.ts'
+import { editorCommands } from './commands.ts'
 import { type Prompt, readPrompt } from './content.ts'
 import { Ending } from './ending.ts'
-import { fenced } from './markdown.ts'
 import { connectServers, type Servers } from './mcp.ts'
-import { pendingCommand, settleParked, showParked } from './parked.ts'
+import { settleParked, showParked } from './parked.ts'
 import { modesOf, Settings } from './settings.ts'
 import { View } from './view.ts'
 
-export interface Start {
+interface Start {
   readonly editor: Editor
   readonly runtimes: Runtimes
   readonly choice: ModelChoice
@@ -83,7 +84,7 @@ export class EditorSession {
   }
 
   get isEmpty(): boolean {
-    return this.agent.session.lastTurn === 0 && !this.agent.inbox.hasPending
+    return this.view.conversation.isEmpty
   }
 
   private get agent(): Agent {
@@ -236,25 +237,11 @@ export class EditorSession {
     }
     const view = (this.view = new View(conversation, new Channel(editor, agent.id), this.settings))
     serveQuestions(view, () => this.cancel())
-    agent.ctx.commands.register(pendingCommand(view))
-    agent.ctx.commands.register({
-      name: 'queue',
-      description: 'give a message a turn of its own, after the current one',
-      hint: 'text',
-      run: (text) => {
-        if (text === '') throw new ReinsError('USAGE', 'put a message after it, as in: /queue now add a test')
-        agent.followup(userMessage(text))
-      },
-    })
-    agent.ctx.commands.register({
-      name: 'rewind',
-      description: 'take back the last turn, or a turn and all after it, with their changes to files',
-      hint: '[turn|undo]',
-      run: (text) => {
-        const { signal } = this.stopping
-        return this.inLine(() => this.rewind(text, signal))
-      },
-    })
+    const rewind = (text: string): Promise<string | undefined> => {
+      const { signal } = this.stopping
+      return this.inLine(() => this.rewind(text, signal))
+    }
+    for (const command of editorCommands(view, rewind)) agent.ctx.commands.register(command)
   }
 
   private assertIdle(): void {

@@ -44,7 +44,7 @@ function landmarkAt(block: Buffer, start: number): Landmark | undefined {
 }
 
 /** Where a log's few events of lasting interest are. It parses no line to find them, and reads no byte twice. */
-export class Landmarks {
+class Landmarks {
   readonly identity: string
   /** Where the last whole line ends. */
   end = 0

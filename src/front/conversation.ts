@@ -1,18 +1,17 @@
 import type { Context } from '@deepseek-ai/cordis'
 import type { AgentHandle } from '../agent/agent.ts'
 import { launch, type ModelChoice, type SessionChoice } from '../app/launch.ts'
+import { ReinsError } from '../kernel/errors.ts'
 import type { SessionEvent } from '../session/events.ts'
 import { Layout } from '../store/layout.ts'
 import { Transcript } from '../transcript/reducer.ts'
 import { HeldAgent } from './held-agent.ts'
 
-export type { Pending } from './held-agent.ts'
-
 /** A held agent with its transcript. */
 export class Conversation extends HeldAgent {
   readonly transcript = new Transcript()
   /** Of its log, unless sessions are kept elsewhere. */
-  readonly path: string | undefined
+  private readonly path: string | undefined
   private readonly home: string
 
   private constructor(handle: AgentHandle, home: string) {
@@ -27,10 +26,20 @@ export class Conversation extends HeldAgent {
     return conversation
   }
 
+  get isEmpty(): boolean {
+    return this.agent.session.lastTurn === 0 && !this.agent.inbox.hasPending
+  }
+
+  /** The path of its log, once that holds all that has happened. */
+  async flushedLog(): Promise<string> {
+    if (!this.path) throw new ReinsError('USAGE', 'this session is not kept on disk')
+    await this.agent.session.flush()
+    return this.path
+  }
+
   /** Pending input stays in the log. A session in which nothing happened is not kept. */
   async close(): Promise<{ isKept: boolean }> {
-    const { agent, path } = this
-    const isEmpty = agent.session.lastTurn === 0 && !agent.inbox.hasPending
+    const { isEmpty, path } = this
     await this.release()
     if (isEmpty && path) await (await import('../archive/delete.ts')).deleteSession(this.home, path)
     return { isKept: !isEmpty && path !== undefined }

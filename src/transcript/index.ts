@@ -1,9 +1,9 @@
 import { figure } from '../kernel/text.ts'
-import { isRecord, tryParseJson } from '../kernel/values.ts'
 import { textOf, toolCallsOf, toolResultOf } from '../llm/message.ts'
 import type { Spend } from '../llm/spend.ts'
 import type { SessionEvent, StepPosition, TurnEndReason } from '../session/events.ts'
 import { describeMiss } from './miss.ts'
+import { subjectOf } from './subject.ts'
 
 /** One thing that a person sees. Its strings are raw: each front end makes them safe for its own medium. */
 export type Entry =
@@ -31,7 +31,8 @@ export type Entry =
       readonly text: string
       readonly isError: boolean
       readonly diff?: string
-      /** What a call that ends the turn has in place of a reply. */ readonly answer?: string
+      /** What a call that ends the turn has in place of a reply. */
+      readonly answer?: string
     }
   | { readonly kind: 'todo'; readonly lines: readonly string[] }
   | { readonly kind: 'notice'; readonly text: string; readonly stopsTurn?: boolean }
@@ -62,31 +63,6 @@ const ENDINGS = {
   'max-tokens': "a reply was cut off at the model's token limit",
   interrupted: 'its process died',
   aborted: 'it was cancelled',
-}
-
-/** The argument that says most about a call of a stock tool. Of any other tool, all are shown. */
-const SUBJECTS = new Map(
-  Object.entries({
-    bash: 'command',
-    read: 'file_path',
-    write: 'file_path',
-    edit: 'file_path',
-    grep: 'pattern',
-    glob: 'pattern',
-    jobs: 'action',
-    web_fetch: 'url',
-    ask_user: 'question',
-    present_plan: 'plan',
-    agent: 'prompt',
-    agents: 'action',
-    skill: 'skill',
-  }),
-)
-
-export function subjectOf(name: string, raw: string): string {
-  const [args, key] = [tryParseJson(raw), SUBJECTS.get(name)]
-  const subject = isRecord(args) && key ? args[key] : undefined
-  return typeof subject === 'string' ? subject : name === 'todo' ? '' : raw
 }
 
 /** What an event adds to the transcript, if anything. */

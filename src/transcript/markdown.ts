@@ -1,18 +1,12 @@
+import { fenced } from './fence.ts'
 import type { Entry } from './index.ts'
-
-/** Fenced with more backticks than the text has in a row, so that nothing in it can get out. */
-function fenced(text: string, language = 'text'): string {
-  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2)
-  const fence = '`'.repeat(longest + 1)
-  return `${fence}${language}\n${text.trimEnd()}\n${fence}`
-}
 
 /** Text for a heading or a label, which must not turn into a link, an image or HTML. */
 export function escapeMarkdown(text: string): string {
   return text.replaceAll(/\s+/g, ' ').replaceAll(/[\\`*_[\]<>&#|]/g, '\\$&')
 }
 
-const labelled = (label: string, text: string, language?: string): string =>
+const labelled = (label: string, text: string, language = 'text'): string =>
   `**${escapeMarkdown(label)}**\n\n${fenced(text, language)}\n\n`
 
 /** An entry in full. Every text is fenced, the model's too: a viewer would otherwise load images that it names. */

@@ -6,7 +6,7 @@ import { type Preview, previewOf } from '../front/preview.ts'
 import { oneLine } from '../kernel/text.ts'
 import { childrenOf } from '../plugins/subagents/records.ts'
 import type { ToolExecution } from '../tools/tool.ts'
-import { subjectOf } from '../transcript/index.ts'
+import { subjectOf } from '../transcript/subject.ts'
 import type { Chat } from './chat.ts'
 import { askLine, type Choice, choose } from './panels.ts'
 

@@ -19,7 +19,7 @@ function help({ screen, conversation: { agent } }: Chat): string {
 }
 
 async function pickAnotherModel(app: App, { screen, conversation: { agent } }: Chat): Promise<string | undefined> {
-  const { pickModel, saveKey } = await import('./providers.ts')
+  const [{ pickModel }, { saveKey }] = await Promise.all([import('./providers.ts'), import('./saving.ts')])
   const current = currentModelOf(agent)
   const picked = await pickModel(
     screen,

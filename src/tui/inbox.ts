@@ -1,6 +1,7 @@
 import { matchesKey } from '@earendil-works/pi-tui/dist/keys.js'
 import { carryOn } from '../app/carry-on.ts'
-import type { Conversation, Pending } from '../front/conversation.ts'
+import type { Conversation } from '../front/conversation.ts'
+import type { Pending } from '../front/held-agent.ts'
 import { count, oneLine } from '../kernel/text.ts'
 import { textOf } from '../llm/message.ts'
 import type { Chat } from './chat.ts'

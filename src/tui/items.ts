@@ -25,7 +25,7 @@ function diffStyle(line: string): Style {
   return line.startsWith('+') ? green : line.startsWith('-') ? red : dim
 }
 
-export function renderDiff(diff: string, width: number, limit = Infinity): string[] {
+function renderDiff(diff: string, width: number, limit = Infinity): string[] {
   const lines = diff
     .trimEnd()
     .split('\n')

@@ -1,11 +1,8 @@
 // Choosing a provider and a model, at the first start and on /model.
 import { join } from 'node:path'
 import type { Context } from '@deepseek-ai/cordis'
-import { parseDocument } from 'yaml'
 import { SUGGESTED } from '../front/suggested.ts'
 import { messageOf } from '../kernel/errors.ts'
-import { writePrivateFile } from '../kernel/files.ts'
-import { readTextFile } from '../kernel/text-file.ts'
 import { toEndpoint } from '../providers/endpoint.ts'
 import { listModels } from '../providers/local.ts'
 import { presetNamed } from '../providers/presets.ts'
@@ -93,20 +90,4 @@ export async function pickModel(
     const picked = await pickModelOf(screen, ctx, provider, home)
     if (picked) return picked
   }
-}
-
-export async function saveKey(home: string, [variable, key]: NonNullable<Picked['key']>): Promise<void> {
-  const path = join(home, 'credentials')
-  writePrivateFile(path, `${(await readTextFile(path))?.trimEnd() ?? ''}\n${variable}=${key}\n`.trimStart())
-}
-
-/** The rest of the file stays as it is, comments and all. */
-export async function saveDefault(home: string, { provider, model, baseUrl }: Picked): Promise<void> {
-  const path = join(home, 'config.yaml')
-  const document = parseDocument((await readTextFile(path)) ?? '')
-  if (document.has('models') && !document.get('models')) document.delete('models')
-  document.setIn(['models', 'default'], `${provider}/${model}`)
-  if (baseUrl && baseUrl !== presetNamed(provider)?.baseUrl)
-    document.setIn(['models', 'providers', provider, 'baseUrl'], baseUrl)
-  writePrivateFile(path, String(document))
 }

@@ -4,7 +4,8 @@ import { changesIn } from '../archive/changes.ts'
 import { forkSession } from '../archive/fork.ts'
 import { assertSameFiles, planRewind, rewind, type RewindRequest } from '../archive/rewind.ts'
 import { watchLog } from '../archive/watch.ts'
-import { describePlan } from '../front/describe.ts'
+import { describePlan } from '../front/rewind-plan.ts'
+import { promptedTurnsIn } from '../front/turns.ts'
 import { ReinsError } from '../kernel/errors.ts'
 import { absolutePath } from '../kernel/paths.ts'
 import { formatTime } from '../kernel/text.ts'
@@ -13,30 +14,18 @@ import { listSessions } from '../store/catalog.ts'
 import { idOf, Layout } from '../store/layout.ts'
 import { entryOf } from '../transcript/index.ts'
 import { toMarkdown } from '../transcript/markdown.ts'
-import { Transcript } from '../transcript/reducer.ts'
 import type { App } from './app.ts'
 import type { Chat } from './chat.ts'
 import { type Choice, choose } from './panels.ts'
 
 type Action = (app: App, chat: Chat, text: string) => Promise<string | undefined | void>
 
-async function logOf({ conversation: { path, agent } }: Chat): Promise<string> {
-  if (!path) throw new ReinsError('USAGE', 'this session is not kept on disk')
-  await agent.session.flush()
-  return path
-}
-
-/** The turns that are still part of the conversation, the latest first, each with its prompt. */
 async function turnsIn(path: string): Promise<Choice<number>[]> {
-  const transcript = new Transcript()
-  await watchLog(path, { begin() {}, event: (event) => transcript.apply(event), damage() {} })
-  const turns: { value: number; label: string; detail: string }[] = []
-  for (const item of transcript.items) {
-    if (item.kind === 'turn')
-      turns.unshift({ value: item.turn, label: '', detail: `turn ${item.turn}, ${formatTime(item.time)}` })
-    if (item.kind === 'input' && !item.plugin && turns[0]) turns[0].label ||= item.text
-  }
-  return turns.filter(({ label }) => label !== '')
+  return (await promptedTurnsIn(path)).map(({ turn, time, prompt }) => ({
+    value: turn,
+    label: prompt,
+    detail: `turn ${turn}, ${formatTime(time)}`,
+  }))
 }
 
 function turnIn(text: string): number | undefined {
@@ -63,7 +52,7 @@ export const resume: Action = async (app, { screen, conversation: { agent } }, t
 }
 
 export const fork: Action = async (app, chat, text) => {
-  const { id } = await forkSession(new Layout(app.home), await logOf(chat), turnIn(text))
+  const { id } = await forkSession(new Layout(app.home), await chat.conversation.flushedLog(), turnIn(text))
   const mode = modeOf(chat.conversation.agent)
   await app.switchTo({ id })
   if (app.chat) switchMode(app.chat.conversation.agent.session, mode)
@@ -75,7 +64,7 @@ export const fork: Action = async (app, chat, text) => {
 
 export const rewindTurn: Action = async (app, chat, text) => {
   const { screen, conversation } = chat
-  const path = await logOf(chat)
+  const path = await chat.conversation.flushedLog()
   const isUndo = text === 'undo'
   const turns = isUndo || text ? [] : await turnsIn(path)
   if (!text && turns.length === 0) return 'There is no turn to take back.'
@@ -117,7 +106,7 @@ export const rewindTurn: Action = async (app, chat, text) => {
 }
 
 export const diff: Action = async (app, chat, text) => {
-  const patch = await changesIn(app.home, await logOf(chat), turnIn(text))
+  const patch = await changesIn(app.home, await chat.conversation.flushedLog(), turnIn(text))
   return patch ? chat.show({ kind: 'remark', text: patch, format: 'diff' }) : 'No file has changed.'
 }
 
@@ -128,7 +117,7 @@ export const exportSession: Action = async (_app, chat, text) => {
     const entry = entryOf(logged)
     if (entry) parts.push(toMarkdown(entry))
   }
-  await watchLog(await logOf(chat), { begin() {}, event, damage: (error) => chat.complain(error) })
+  await watchLog(await chat.conversation.flushedLog(), { begin() {}, event, damage: (error) => chat.complain(error) })
   const file = absolutePath(text || `reins-${id}.md`, session.cwd)
   // A name of the person's own may be that of a file that they care about.
   writeFileSync(file, parts.join(''), { flag: text ? 'wx' : 'w' })

@@ -6,7 +6,7 @@ import {
   type RewindPlan,
   type RewindRequest,
 } from '../../archive/rewind.ts'
-import { describePlan } from '../../front/describe.ts'
+import { describePlan } from '../../front/rewind-plan.ts'
 import { ReinsError } from '../../kernel/errors.ts'
 import { printable } from '../../kernel/printable.ts'
 import { idOf } from '../../store/layout.ts'

@@ -1,0 +1,26 @@
+import { isRecord, tryParseJson } from '../kernel/values.ts'
+
+/** The argument that says most about a call of a stock tool. Of any other tool, all are shown. */
+const SUBJECTS = new Map(
+  Object.entries({
+    bash: 'command',
+    read: 'file_path',
+    write: 'file_path',
+    edit: 'file_path',
+    grep: 'pattern',
+    glob: 'pattern',
+    jobs: 'action',
+    web_fetch: 'url',
+    ask_user: 'question',
+    present_plan: 'plan',
+    agent: 'prompt',
+    agents: 'action',
+    skill: 'skill',
+  }),
+)
+
+export function subjectOf(name: string, raw: string): string {
+  const [args, key] = [tryParseJson(raw), SUBJECTS.get(name)]
+  const subject = isRecord(args) && key ? args[key] : undefined
+  return typeof subject === 'string' ? subject : name === 'todo' ? '' : raw
+}
