@@ -6,6 +6,7 @@ import { callOf, changed, currentModelOf, parseModel, type Selection } from '../
 import type { TurnEndReason } from '../../session/events.ts'
 import { newChildId } from '../../session/ids.ts'
 import type { Kind } from './kinds.ts'
+import { PLUGIN } from './records.ts'
 
 export const ROLE =
   'You are a subagent: another agent gave you this task, and it sees nothing of your work but your last message. Make that a complete, self-contained report.'
@@ -65,7 +66,7 @@ export async function openChild(ctx: Context, parent: Agent, blueprint: Blueprin
       0,
       history.findLastIndex(({ role }) => role === 'assistant'),
     )
-    agent.session.append('history/spliced', { start: 0, inserted, plugin: 'subagents' })
+    agent.session.append('history/spliced', { start: 0, inserted, plugin: PLUGIN })
     // So that tools which only the parent has stay listed, as for a resumed session.
     const header = parent.session.requestHeader
     if (header) agent.session.append('request/header', { header, reason: 'initial' })

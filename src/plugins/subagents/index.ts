@@ -2,13 +2,13 @@ import type { Context } from '@deepseek-ai/cordis'
 import type { Agent } from '../../agent/agent.ts'
 import { isAttended } from '../../agent/family.ts'
 import { oneLine } from '../../kernel/text.ts'
-import { type Message, userMessage } from '../../llm/message.ts'
 import type { Brood } from './brood.ts'
 import { findKinds, type Kind, STOCK_KINDS } from './kinds.ts'
-import { childrenOf, describeChildren, PLUGIN } from './records.ts'
+import { markLost, newsOfLost } from './lost.ts'
+import { describeChildren, PLUGIN } from './records.ts'
 import { subagentTools } from './tools.ts'
 
-export interface SubagentConfig {
+interface SubagentConfig {
   /** How many generations there may be below the agent that a person started. */
   readonly maxDepth?: number
   /** How many may be at work under it at once. */
@@ -40,31 +40,6 @@ async function holdTurn(agent: Agent, brood: Brood, signal: AbortSignal): Promis
     signal.removeEventListener('abort', wake)
     stopListening()
   }
-}
-
-/** Children don't outlive the process, so one that is still listed as running was lost in a crash. */
-function markLost({ session }: Agent): void {
-  const children = childrenOf(session)
-  if (!children.some(({ status }) => status === 'running')) return
-  session.append('subagent/list', {
-    children: children.map((child) =>
-      child.status === 'running' ? { ...child, status: 'stopped', isLost: true } : child,
-    ),
-  })
-}
-
-/** The model must not go on waiting for a report that will never come. */
-function newsOfLost({ session }: Agent): Message[] {
-  const children = childrenOf(session)
-  const lost = children.filter(({ isLost }) => isLost).map(({ id }) => id)
-  if (lost.length === 0) return []
-  session.append('subagent/list', { children: children.map(({ isLost: _isLost, ...child }) => child) })
-  return [
-    userMessage(`These subagents were stopped before they reported: ${lost.join(', ')}. A message makes one go on.`, {
-      kind: 'plugin',
-      plugin: PLUGIN,
-    }),
-  ]
 }
 
 export const subagents = {

@@ -1,0 +1,29 @@
+// Children that were stopped before they could report.
+import type { Agent } from '../../agent/agent.ts'
+import { type Message, userMessage } from '../../llm/message.ts'
+import { childrenOf, PLUGIN } from './records.ts'
+
+/** Children don't outlive the process, so one that is still listed as running was lost in a crash. */
+export function markLost({ session }: Agent): void {
+  const children = childrenOf(session)
+  if (!children.some(({ status }) => status === 'running')) return
+  session.append('subagent/list', {
+    children: children.map((child) =>
+      child.status === 'running' ? { ...child, status: 'stopped', isLost: true } : child,
+    ),
+  })
+}
+
+/** The model must not go on waiting for a report that will never come. */
+export function newsOfLost({ session }: Agent): Message[] {
+  const children = childrenOf(session)
+  const lost = children.filter(({ isLost }) => isLost).map(({ id }) => id)
+  if (lost.length === 0) return []
+  session.append('subagent/list', { children: children.map(({ isLost: _isLost, ...child }) => child) })
+  return [
+    userMessage(`These subagents were stopped before they reported: ${lost.join(', ')}. A message makes one go on.`, {
+      kind: 'plugin',
+      plugin: PLUGIN,
+    }),
+  ]
+}
