@@ -7,7 +7,7 @@ import { fenced } from '../transcript/fence.ts'
 import type { CallItem } from '../transcript/reducer.ts'
 import { prose } from './prose.ts'
 
-export type Card = Omit<ToolCall, 'toolCallId'>
+type Card = Omit<ToolCall, 'toolCallId'>
 
 const TITLE_WIDTH = 200
 const KINDS = new Map<string, ToolKind>([

@@ -7,7 +7,7 @@ import { damage } from '../store/format.ts'
 import { withReader } from '../store/reader.ts'
 
 /** Sees each event, and the session as it was just before it. Returning `stop` leaves the event out, and the rest. */
-export type Visitor = (event: SessionEvent, before: Replay, line: string) => 'stop' | undefined | void
+type Visitor = (event: SessionEvent, before: Replay, line: string) => 'stop' | undefined | void
 
 /** Replays a log without opening its session. It throws at the first damage. */
 export function replayLog(

@@ -12,7 +12,7 @@ import { LogReader } from '../store/reader.ts'
 import { Salvage } from './salvage.ts'
 import { type Verdict, verifyLog } from './verify.ts'
 
-export interface Repair extends Pick<Salvage, 'dropped' | 'added' | 'unverifiable'> {
+interface Repair extends Pick<Salvage, 'dropped' | 'added' | 'unverifiable'> {
   readonly problems: Verdict['problems']
   /** Where the damaged log is kept. */
   readonly original: string

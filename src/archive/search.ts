@@ -6,7 +6,7 @@ import type { SessionEvent } from '../session/events.ts'
 import { parseEvent } from '../store/format.ts'
 import { readLines } from '../store/lines.ts'
 
-export interface Hit {
+interface Hit {
   readonly turn: number
   readonly seq: number
   readonly from: 'user' | 'assistant' | 'call' | 'result'

@@ -64,7 +64,7 @@ function makeRepository(folder: string): void {
   for (const args of [['init'], ['add', '.']]) spawnSync('git', args, { cwd: folder, env, stdio: 'ignore' })
 }
 
-export interface Demo {
+interface Demo {
   readonly home: string
   readonly cwd: string
   readonly model: string

@@ -5,7 +5,7 @@ import { Screen } from './screen.ts'
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
 
-export interface Ending {
+interface Ending {
   readonly exitCode: number
   /** What went wrong, if anything did. */
   readonly failure?: { readonly error: unknown }

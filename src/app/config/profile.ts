@@ -6,7 +6,7 @@ import { isRecord } from '../../kernel/values.ts'
 import { BUNDLES, PROFILES } from '../stock.ts'
 import { type Layer, mistakeAt, type Path, readLayer, valueAt, within } from './layer.ts'
 
-export interface Profile {
+interface Profile {
   readonly name: string
   readonly stockBundles: readonly string[]
   /** The profile's other bundles, then the given layers, each followed by what it says under this profile. */

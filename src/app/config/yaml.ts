@@ -2,7 +2,7 @@ import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml
 import { messageOf, ReinsError } from '../../kernel/errors.ts'
 import type { Path } from './layer.ts'
 
-export interface Parsed {
+interface Parsed {
   readonly value: unknown
   /** `file:line` of the deepest part of `path` that is there. */
   readonly locate: (path: Path) => string

@@ -24,7 +24,7 @@ declare module '../../session/events.ts' {
   }
 }
 
-export interface Occasion {
+interface Occasion {
   readonly agent: Agent
   /** What matchers are tried on. Without it, every matcher counts as a match. */
   readonly names?: readonly string[]

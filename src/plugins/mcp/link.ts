@@ -33,7 +33,7 @@ const ANY_PAGE: StandardSchemaV1<unknown, Record<string, unknown>> = {
 
 export type Outcome = { readonly result: CallToolResult } | { readonly fate: Fate; readonly why: string }
 
-export interface LinkEvents {
+interface LinkEvents {
   readonly onToolsChanged: () => void
   readonly onLost: (why: string) => void
 }

@@ -12,7 +12,7 @@ const RELIST_WAIT_MS = 1000
 const PROSE_KEYS = new Set(['instructions', 'description', 'title', 'default'])
 
 /** What the servers of one row have in common. */
-export interface Surroundings {
+interface Surroundings {
   readonly home: string
   readonly cwd: string
   readonly limits: Limits

@@ -2,7 +2,7 @@ import { homedir } from 'node:os'
 import { relative, resolve } from 'node:path'
 import picomatch from 'picomatch'
 
-export interface Narrowed {
+interface Narrowed {
   /** Where to search. */
   readonly root: string
   /** Takes a path that is absolute or starts at the workspace. */

@@ -7,7 +7,7 @@ import type { Undo } from '../../kernel/values.ts'
 import { findFiles, type Found, PLUGIN } from './find.ts'
 import type { Shelf } from './shelf.ts'
 
-export interface SkillsConfig {
+interface SkillsConfig {
   readonly home: string
   readonly cwd: string
 }

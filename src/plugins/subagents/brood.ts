@@ -9,7 +9,7 @@ import { type Blueprint, openChild, type Report, ROLE, watchForReport } from './
 import type { Kind } from './kinds.ts'
 import { type ChildRecord, childrenOf, PLUGIN } from './records.ts'
 
-export interface Limits {
+interface Limits {
   readonly maxDepth: number
   readonly maxRunning: number
 }

@@ -8,7 +8,7 @@ import { version } from '../../version.ts'
 import { certificates, otlpVariable, tracesUrl } from './destination.ts'
 import type { TelemetryConfig } from './schema.ts'
 
-export interface Pipeline {
+interface Pipeline {
   readonly tracer: Tracer
   /** Sends what is waiting, or gives up. Neither this nor `close` ever rejects. */
   readonly flush: () => Promise<void>

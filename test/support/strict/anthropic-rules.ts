@@ -67,7 +67,7 @@ const MODELS = [
   [/^/, { types: ['enabled', 'disabled'], thinksByDefault: true, isUnsigned: true }],
 ] as const
 
-export const traitsOf = (model): any => MODELS.find(([pattern]) => pattern.test(model))![1]
+const traitsOf = (model): any => MODELS.find(([pattern]) => pattern.test(model))![1]
 
 export const isThinking = ({ model, thinking }) =>
   thinking ? thinking.type !== 'disabled' : Boolean(traitsOf(model).thinksByDefault)
