@@ -2,31 +2,25 @@ import { createInterface, type Interface } from 'node:readline'
 import { setTimeout as delay } from 'node:timers/promises'
 import type { Agent } from '../agent/agent.ts'
 import type { Approval, ApprovalRequest } from '../approval/service.ts'
+import { type Preview, previewOf } from '../front/preview.ts'
 import { printable } from '../kernel/printable.ts'
-import { isRecord } from '../kernel/values.ts'
+import { count } from '../kernel/text.ts'
 import type { ToolExecution } from '../tools/tool.ts'
 import { say } from './output.ts'
 import { paint } from './terminal.ts'
 
-const MAX_PREVIEW_LINES = 60
+const MAX_DIFF_LINES = 120
 const TYPE_AHEAD_MS = 50
 const ANSWERS: Record<string, Approval['kind']> = { y: 'once', yes: 'once', s: 'session', a: 'always' }
 
-function marked(text: unknown, mark: string): string[] {
-  const lines = typeof text === 'string' ? text.split('\n') : []
-  const rest = lines.length > MAX_PREVIEW_LINES ? [`  … and ${lines.length - MAX_PREVIEW_LINES} more lines`] : []
-  return [...lines.slice(0, MAX_PREVIEW_LINES).map((line) => `${mark} ${line}`), ...rest]
-}
-
-/** What is to be approved. A command is always shown whole. */
-function preview({ name, access = [], arguments: args }: ToolExecution): string {
-  // By the tool, not by which arguments there are: a model can add ones that mean nothing.
-  const fields = isRecord(args) ? args : {}
-  const commands = access.flatMap((item) => (item.kind === 'command' ? [item.command.replaceAll(/^/gm, '  $ ')] : []))
-  if (name === 'present_plan') return String(fields.plan)
-  if (name === 'write') return marked(fields.content, '  +').join('\n')
-  if (name === 'edit') return [...marked(fields.old_string, '  -'), ...marked(fields.new_string, '  +')].join('\n')
-  return commands.join('\n') || `  ${JSON.stringify(args)}`
+/** A command is always shown whole. */
+function show(preview: Preview): string {
+  if (preview.kind === 'plan') return preview.plan
+  if (preview.kind === 'command') return preview.command.replaceAll(/^/gm, '  $ ')
+  if (preview.kind === 'arguments') return preview.json.replaceAll(/^/gm, '  ')
+  const lines = preview.diff.split('\n')
+  const rest = lines.length > MAX_DIFF_LINES ? [`… and ${count(lines.length - MAX_DIFF_LINES, 'more line')}`] : []
+  return [...lines.slice(0, MAX_DIFF_LINES), ...rest].map((line) => `  ${line}`).join('\n')
 }
 
 const ignore = (): void => {}
@@ -56,8 +50,9 @@ export function askOnTerminal(agent: Agent, pause: () => void): void {
   }
 
   async function approve(exec: ToolExecution, { kind, reason, rules }: ApprovalRequest): Promise<Approval | undefined> {
+    const preview = await previewOf(exec)
     pause()
-    say(preview(exec))
+    say(show(preview))
     const choices = rules.length > 0 ? 'y: once, s: for this session, a: always' : 'y: yes'
     const prompt = kind === 'plan' ? 'Carry out this plan?' : `${reason.replace(/^./, (first) => first.toUpperCase())}.`
     const line = await readLine(`${prompt}\n[${choices}; or n, or say why not] `, exec.signal)

@@ -317,6 +317,15 @@ describe('the command', () => {
     expect(await reins(['run', ...flags, 'go'])).toMatchObject({ code, stderr: expect.stringContaining(words) })
   })
 
+  test('asks on a terminal with the change that a write would make to the file', async (context) => {
+    const place = workspace({ notes: 'kept\nlost\n' })
+    const { type, screen } = openTerminal(context, place)
+    const overwrite = call('write', { file_path: 'notes', content: 'kept\nnew\n' })
+    const { flags } = await serve([{ calls: [read('notes')] }, { calls: [overwrite] }, {}])
+    type(`reins run ${flags.join(' ')} --mode ask go`)
+    await eventually(() => expect(screen()).toMatch(/ {3}kept\n {2}-lost\n {2}\+new\n.*\n.*\]$/))
+  })
+
   test('asks on a terminal: a question, a plan that is sent back and then approved, and a command', async (context) => {
     const place = workspace()
     const outside = join(scratch(), '外')
