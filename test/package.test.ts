@@ -30,6 +30,7 @@ ctx.tools.register(defineTool({
 }))
 ctx.on('agent/pre-step', ({ step }, next) => (step > 9 ? { kind: 'reject' } : next()))
 ctx.on('session/event', (_session, event) => {
+  if (event.type === 'usage/spent') event.data.ofSession.cost satisfies number
   if (event.type === 'example/added') console.log(event.data.sum.toFixed(1))
 })
 const { agent, dispose } = await ctx.agents.create({ agentOptions: { provider: 'mock', model: 'm' } })
