@@ -1,4 +1,5 @@
 import type { Context, Events, EventsService } from '@deepseek-ai/cordis'
+import { unproxied } from './service.ts'
 import type { Undo } from './values.ts'
 
 export type Listener = (...args: unknown[]) => unknown
@@ -26,7 +27,7 @@ export class Dispatcher {
   constructor(ctx: Context, above?: Dispatcher) {
     this.ctx = ctx
     this.above = above
-    this.global = ctx.events
+    this.global = unproxied(ctx.events)
   }
 
   /** @internal */
@@ -90,7 +91,7 @@ export class Dispatcher {
 
   private listeners(mode: string, name: string, args: unknown[]): Listener[] {
     const global: Listener[] = this.global.dispatch(mode, [name, ...args])
-    return [...this.own('before', name), ...global, ...this.own('after', name)]
+    return this.own('before', name).concat(global, this.own('after', name))
   }
 
   private own(place: 'before' | 'after', name: string): Listener[] {

@@ -1,7 +1,8 @@
-import { type Context, Service } from '@deepseek-ai/cordis'
+import type { Context } from '@deepseek-ai/cordis'
 import { codeOf, messageOf, ReinsError } from '../kernel/errors.ts'
 import { eventsOf } from '../kernel/scope.ts'
 import { ScopedRegistry } from '../kernel/scoped-registry.ts'
+import { HotService } from '../kernel/service.ts'
 import { isRecord, type Undo } from '../kernel/values.ts'
 import type { Chunk, Usage } from './chunk.ts'
 import { type Content, type Message, userMessage } from './message.ts'
@@ -32,7 +33,7 @@ const DEFAULTABLE = ['reasoningEffort', 'maxTokens'] as const
 const FAILURE_DETAILS = ['status', 'retryAfterMs', 'contextWindow'] as const
 
 /** `ctx.llm`: routes requests to the adapter of their provider. */
-export class LlmService extends Service {
+export class LlmService extends HotService {
   private readonly registry = new ScopedRegistry('provider', (providers: Provider[]) => providers)
 
   private readonly keepers = new Set<{ readonly of: Pick<LlmAdapter, 'secrets'> }>()

@@ -1,7 +1,8 @@
-import { type Context, Service } from '@deepseek-ai/cordis'
+import type { Context } from '@deepseek-ai/cordis'
 import type { Agent } from '../agent/agent.ts'
 import { carrying } from '../agent/decisions.ts'
 import { ScopedRegistry } from '../kernel/scoped-registry.ts'
+import { HotService } from '../kernel/service.ts'
 import type { Undo } from '../kernel/values.ts'
 import { type Message, textOf, userMessage } from '../llm/message.ts'
 
@@ -46,7 +47,7 @@ function contextUpdate(state: string, agent: Agent): Message | undefined {
 }
 
 /** `ctx.systemPrompt`: what plugins tell the model. */
-export class PromptService extends Service {
+export class PromptService extends HotService {
   private readonly sections = new ScopedRegistry('prompt section', inOrder)
   private readonly contexts = new ScopedRegistry('runtime context', inOrder)
 

@@ -1,7 +1,8 @@
-import { type Context, Service } from '@deepseek-ai/cordis'
+import type { Context } from '@deepseek-ai/cordis'
 import { ReinsError } from '../kernel/errors.ts'
 import { eventsOf, scopeOf } from '../kernel/scope.ts'
 import { ScopedRegistry } from '../kernel/scoped-registry.ts'
+import { HotService } from '../kernel/service.ts'
 import { type Awaitable, deepFreeze, isRecord, type Undo } from '../kernel/values.ts'
 import type { ToolCallBlock } from '../llm/message.ts'
 import type { ToolSchema } from '../llm/request.ts'
@@ -62,7 +63,7 @@ function toToolset(tools: RegisteredTool[]): Toolset {
 }
 
 /** `ctx.tools`: the tools that a model may call. */
-export class ToolService extends Service {
+export class ToolService extends HotService {
   private readonly registry = new ScopedRegistry('tool', toToolset)
   private readonly restrictions = new WeakMap<object, Restriction>()
 

@@ -4,6 +4,7 @@ import { ReinsError } from '../../kernel/errors.ts'
 import type { Undo } from '../../kernel/values.ts'
 import { userMessage } from '../../llm/message.ts'
 import type { ToolSchema } from '../../llm/request.ts'
+import type { ToolService } from '../../tools/service.ts'
 import type { Tool } from '../../tools/tool.ts'
 
 const PLUGIN = 'steady-tools'
@@ -33,13 +34,16 @@ function standInFor(schema: ToolSchema): Tool {
 }
 
 interface Watch {
+  /** Held, because looking it up is slow. */
+  readonly tools: ToolService
   standIns: Undo[]
   schemas?: readonly ToolSchema[]
   rewrite?: object
 }
 
 /** Brings an agent's stand-ins up to date, and returns what the model has yet to be told. */
-function refresh({ ctx: { tools }, session }: Agent, watch: Watch): string {
+function refresh({ session }: Agent, watch: Watch): string {
+  const { tools } = watch
   const isRewritten = watch.schemas !== undefined && watch.rewrite !== session.lastRewrite
   if (watch.schemas === tools.schemas() && !isRewritten) return ''
   for (const undo of watch.standIns) undo()
@@ -79,7 +83,7 @@ export const steadyTools = {
       async ({ agent }, next) => {
         const decision = await next()
         if (decision.kind === 'reject') return decision
-        const watch = watches.get(agent) ?? { standIns: [] }
+        const watch = watches.get(agent) ?? { tools: agent.ctx.tools, standIns: [] }
         watches.set(agent, watch)
         const news = refresh(agent, watch)
         return news
