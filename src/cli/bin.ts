@@ -1,17 +1,14 @@
 #!/usr/bin/env node
 import { defaultHome } from '../kernel/home.ts'
 
-const { createRequire, enableCompileCache } = process.getBuiltinModule(
-  'node:module',
-) as typeof import('node:module') & {
-  /** From Node 22.1 on. */
-  enableCompileCache?: (folder: string) => unknown
-}
+type Bundle = { cli(): typeof import('./main.ts') }
 
-// It spares each start the compiling of the bundle. Commands that only read sessions write nothing, not even this.
-const home = defaultHome()
-if (process.argv[2] !== 'sessions' && process.getBuiltinModule('node:fs').existsSync(home))
-  enableCompileCache?.(`${home}/cache/code`)
+const require = process.getBuiltinModule('node:module').createRequire(import.meta.url)
+const file = require.resolve('./reins.cjs')
 
-const bundle = createRequire(import.meta.url)('./reins.cjs') as { cli(): typeof import('./main.ts') }
-await bundle.cli().main()
+// Commands that read sessions write nothing, not even compiled code.
+const bundle: unknown =
+  process.argv[2] === 'sessions'
+    ? require(file)
+    : (await import('./code-cache.ts')).requireCompiled(file, defaultHome())
+await (bundle as Bundle).cli().main()

@@ -1,0 +1,67 @@
+// Loads the bundle with the code that V8 compiled for it in earlier runs. Node's own compile cache is taken before a
+// module runs, so it holds none of the functions that a start goes on to call; and Node 20 has none.
+import type { Script } from 'node:vm'
+
+// Importing a built-in would run all of its lazy getters.
+const { createHash } = process.getBuiltinModule('node:crypto')
+const fs = process.getBuiltinModule('node:fs')
+const { createRequire, Module } = process.getBuiltinModule('node:module')
+const path = process.getBuiltinModule('node:path')
+const vm = process.getBuiltinModule('node:vm')
+
+const SEAL_BYTES = 32
+/** By then the start is over, and V8 has not yet dropped its code. */
+const SAVE_AFTER_MS = 2000
+const GROWTH_WORTH_SAVING = 1.05
+
+type Wrapped = (exports: unknown, require: (id: string) => unknown, module: unknown, filename: string) => void
+
+/** V8 checks neither the text of the source nor its own data, and would run stale code or crash on damaged code. */
+const sealOf = (source: Buffer, code: Buffer): Buffer => createHash('sha256').update(source).update(code).digest()
+
+function readCode(place: string, source: Buffer): Buffer | undefined {
+  try {
+    const saved = fs.readFileSync(place)
+    const code = saved.subarray(SEAL_BYTES)
+    return sealOf(source, code).equals(saved.subarray(0, SEAL_BYTES)) ? code : undefined
+  } catch {
+    return undefined
+  }
+}
+
+function keepCode(script: Script, source: Buffer, place: string, home: string, savedBytes: number): void {
+  const save = (): void => {
+    const code = script.createCachedData()
+    if (code.length < savedBytes * GROWTH_WORTH_SAVING || !fs.existsSync(home)) return
+    savedBytes = code.length
+    try {
+      fs.mkdirSync(path.dirname(place), { recursive: true, mode: 0o700 })
+      // If two processes write at once, the seal breaks and the next run writes it again.
+      fs.writeFileSync(place, Buffer.concat([sealOf(source, code), code]), { mode: 0o600 })
+    } catch {
+      // Without it, a start is only slower.
+    }
+  }
+  setTimeout(save, SAVE_AFTER_MS).unref()
+  process.once('exit', () => savedBytes === 0 && save())
+}
+
+/** Like `require`, for one of the CommonJS files in the package, and for the others that it asks for. */
+export function requireCompiled(file: string, home: string): unknown {
+  const require = createRequire(file)
+  if (require.cache[file]) return require.cache[file].exports
+
+  const source = fs.readFileSync(file)
+  const place = path.join(home, 'cache/code', `${process.version}-${process.arch}-${path.basename(file, '.cjs')}`)
+  const cachedData = readCode(place, source)
+  const wrapped = `(function (exports, require, module, __filename) {${source.toString()}\n})`
+  const script = new vm.Script(wrapped, { filename: file, cachedData })
+  keepCode(script, source, place, home, script.cachedDataRejected ? 0 : (cachedData?.length ?? 0))
+
+  // In the shared cache, so that a plugin that imports reins gets this very copy.
+  const module = (require.cache[file] = Object.assign(new Module(file), { filename: file, loaded: true }))
+  const load = (id: string): unknown =>
+    id.startsWith('./') ? requireCompiled(path.join(path.dirname(file), id), home) : require(id)
+  ;(script.runInThisContext() as Wrapped)(module.exports, load, module, file)
+  return module.exports
+}
