@@ -13,9 +13,16 @@ import { build as buildPage } from 'vite'
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 
 /** These ship native binaries or a compiler, which they find relative to their own files. */
-const INSTALLED = ['@vscode/ripgrep', 'fs-native-extensions', 'jiti']
+const INSTALLED = ['@vscode/ripgrep', 'jiti']
 /** Every run needs these. */
-const INLINED = ['@deepseek-ai/cordis', '@cfworker/json-schema', 'commander', 'eventsource-parser', 'proxy-from-env']
+const INLINED = [
+  '@deepseek-ai/cordis',
+  '@cfworker/json-schema',
+  'commander',
+  'eventsource-parser',
+  'fs-native-extensions',
+  'proxy-from-env',
+]
 const IN_THE_BROWSER = ['react', 'react-dom', 'scheduler', 'marked'].map((name) => `node_modules/${name}`)
 const LIBRARIES = { index: './src/index.ts', testing: './src/testing/index.ts' }
 
@@ -35,6 +42,17 @@ const vendoring = {
       vendored.set(file, [...(vendored.get(file) ?? []), path])
       return { contents: `module.exports = require('./vendor/${file}.cjs')['${path}']()` }
     })
+  },
+}
+
+/** The package's own search for its binary takes 15 ms of every start. */
+const addonByName = {
+  name: 'addon-by-name',
+  setup(bundler) {
+    bundler.onLoad({ filter: /fs-native-extensions\/binding\.js$/ }, () => ({
+      contents:
+        'module.exports = require(`fs-native-extensions/prebuilds/${process.platform}-${process.arch}/fs-native-extensions.node`)',
+    }))
   },
 }
 
@@ -74,7 +92,7 @@ rmSync('dist', { recursive: true, force: true })
 const ours = await bundle(
   'dist/reins.cjs',
   { ...LIBRARIES, cli: './src/cli/main.ts' },
-  { plugins: [vendoring], minifyWhitespace: true, minifySyntax: true, lineLimit: 160 },
+  { plugins: [vendoring, addonByName], minifyWhitespace: true, minifySyntax: true, lineLimit: 160 },
 )
 const theirs = await Promise.all(
   Array.from(vendored, ([file, specifiers]) =>

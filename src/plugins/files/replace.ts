@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 import type { Stats } from 'node:fs'
 import { access, constants, type FileHandle, mkdir, open, rename, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
-import { nativeFs } from '../../kernel/lock.ts'
+import { getAttr, listAttrs, setAttr } from 'fs-native-extensions'
 import { realPath } from '../../kernel/paths.ts'
 import { statFile } from './access.ts'
 
@@ -14,7 +14,6 @@ async function copyMetadata(from: string, old: Stats, to: FileHandle): Promise<v
   await to.chmod(old.mode)
   const source = await open(from, 'r')
   try {
-    const { listAttrs, getAttr, setAttr } = nativeFs()
     for (const name of await listAttrs(source.fd).catch(() => [])) {
       await getAttr(source.fd, name)
         .then((value) => (value ? setAttr(to.fd, name, value) : undefined))
