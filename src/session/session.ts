@@ -80,7 +80,7 @@ export class Session {
     assertApplicable(event, this.state)
     this.writer.append(event)
     this.state.apply(event)
-    if (type === 'step/end' || type === 'turn/end') this.checkpoint()
+    if (type === 'step/end' || type === 'turn/end') this.checkpoint('working')
     this.events.emit('session/event', this, event)
   }
 
@@ -92,7 +92,7 @@ export class Session {
 
   /** @internal */
   close(): Promise<void> {
-    if (!this.closing && !this.state.marks.isTurnOpen) this.checkpoint()
+    if (!this.closing && !this.state.marks.isTurnOpen) this.checkpoint('closing')
     // Listeners get their last flush, but one that hangs must not keep the session locked.
     this.closing ??= withinGrace(this.events.serial('session/flush', this), AbortSignal.abort()).finally(() =>
       this.writer.close(),
@@ -100,7 +100,7 @@ export class Session {
     return this.closing
   }
 
-  private checkpoint(): void {
-    if (this.state.isWorthSaving) this.writer.checkpoint?.(this.state.save())
+  private checkpoint(when: 'working' | 'closing'): void {
+    if (this.state.isWorthSaving(when)) this.writer.checkpoint?.(this.state.save())
   }
 }

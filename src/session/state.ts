@@ -24,8 +24,8 @@ export interface SavedState extends Readonly<Marks> {
   readonly queues: Readonly<Record<InboxTarget, readonly Message[]>>
 }
 
-/** Saving costs as much as the history is long, so it waits until it spares a replay several times that. */
-const EVENTS_PER_MESSAGE_TO_SAVE = 10
+/** Saving costs as much as the history is long. It must spare a replay as long or, while none is in sight, far longer. */
+const EVENTS_PER_MESSAGE_TO_SAVE = { working: 10, closing: 1 }
 const MIN_EVENTS_TO_SAVE = 2000
 
 /** What the log amounts to so far: a fold, fed one event at a time, live and on replay alike. */
@@ -46,9 +46,11 @@ export class SessionState {
       this.queues[target].splice({ start: 0, inserted: queues[target] })
   }
 
-  get isWorthSaving(): boolean {
+  isWorthSaving(when: 'working' | 'closing'): boolean {
     const unsaved = this.marks.nextSeq - this.savedAtSeq
-    return unsaved >= Math.max(MIN_EVENTS_TO_SAVE, EVENTS_PER_MESSAGE_TO_SAVE * this.history.length) || this.hasShrunk
+    return (
+      unsaved >= Math.max(MIN_EVENTS_TO_SAVE, EVENTS_PER_MESSAGE_TO_SAVE[when] * this.history.length) || this.hasShrunk
+    )
   }
 
   /** Call it only between steps: what a step has in hand is not in here. */
