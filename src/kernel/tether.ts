@@ -1,4 +1,4 @@
-import { type ChildProcessByStdio, spawn } from 'node:child_process'
+import { type ChildProcess, type ChildProcessByStdio, spawn } from 'node:child_process'
 import type { Readable, Writable } from 'node:stream'
 import { pathOutside } from './paths.ts'
 
@@ -10,6 +10,12 @@ import { pathOutside } from './paths.ts'
 export const WATCHDOG = `trap '' TERM
 ( (read -r -u 3 && exit; command -p pkill -KILL -s 0; kill -KILL 0) </dev/null >/dev/null 2>&1 & )
 exec 3<&-`
+
+export function dismissWatchdog({ stdio }: ChildProcess): void {
+  const tether = stdio[3] as Writable | undefined
+  const close = (): void => void tether?.destroy()
+  tether?.on('error', close).end('\n', close)
+}
 
 export function signalGroup(leader: number, signal: NodeJS.Signals): void {
   try {
@@ -36,7 +42,5 @@ export function spawnTethered(argv: readonly string[], cwd: string, env: NodeJS.
     detached: true,
     stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
   })
-  const tether = child.stdio[3] as Writable | undefined
-  const killAll = (): void => void tether?.destroy()
-  return { child, killAll, release: () => void tether?.on('error', killAll).end('\n', killAll) }
+  return { child, killAll: () => void child.stdio[3]?.destroy(), release: () => dismissWatchdog(child) }
 }

@@ -7,6 +7,8 @@ export interface Confinement {
   /** The program and arguments that the shell is run through. */
   readonly prefix: readonly string[]
   readonly env: Readonly<Record<string, string>>
+  /** Whether all that the command started ends with it. */
+  readonly leavesNothing: boolean
   /** Told to the model if the command seems to have run into the fence. */
   readonly advice: string
   /** Whether a failure with this output means that the command never began, and can be started afresh. */

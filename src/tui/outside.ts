@@ -51,7 +51,7 @@ export async function runForPerson(
   const env = { ...environmentWithout(secrets), ...UNATTENDED }
   const ending = await runCommand({
     script,
-    prefix: [],
+    fence: undefined,
     cwd: agent.session.cwd,
     env,
     timeoutMs: undefined,

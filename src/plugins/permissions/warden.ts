@@ -96,6 +96,8 @@ export class Warden {
     return {
       prefix,
       env: { TMPDIR: temp },
+      // Bubblewrap gives it a PID namespace.
+      leavesNothing: process.platform === 'linux',
       advice: SANDBOX_ADVICE,
       neverStarted: (output) => lostItsFooting(prefix, output),
     }

@@ -2,12 +2,13 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import type { Readable } from 'node:stream'
 import { pathOutside } from '../../kernel/paths.ts'
-import { signalGroup, WATCHDOG } from '../../kernel/tether.ts'
+import { dismissWatchdog, signalGroup, WATCHDOG } from '../../kernel/tether.ts'
+import type { Confinement } from '../../tools/hooks.ts'
 
 export interface Command {
   readonly script: string
   /** What the shell is run through, such as a sandbox. */
-  readonly prefix: readonly string[]
+  readonly fence: Pick<Confinement, 'prefix' | 'leavesNothing'> | undefined
   readonly cwd: string
   readonly env: NodeJS.ProcessEnv
   readonly timeoutMs: number | undefined
@@ -40,15 +41,19 @@ function readOutput(stream: Readable, onOutput: Command['onOutput']): Readable {
 }
 
 /** Runs a script in a process group of its own. The call ends when the shell does, and takes the group with it. */
-export async function runCommand({ script, prefix, cwd, env, timeoutMs, onOutput, signal }: Command): Promise<Ending> {
+export async function runCommand({ script, fence, cwd, env, timeoutMs, onOutput, signal }: Command): Promise<Ending> {
   signal.throwIfAborted()
-  const child = spawn('bash', ['--norc', '-c', LAUNCHER, env.PATH ?? '', ...prefix, 'bash', '-c', '--', script], {
-    cwd,
-    // The launcher runs outside any sandbox. It hands the real PATH on as its $0.
-    env: { ...env, PATH: pathOutside(cwd) },
-    detached: true,
-    stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
-  })
+  const child = spawn(
+    'bash',
+    ['--norc', '-c', LAUNCHER, env.PATH ?? '', ...(fence?.prefix ?? []), 'bash', '-c', '--', script],
+    {
+      cwd,
+      // The launcher runs outside any sandbox. It hands the real PATH on as its $0.
+      env: { ...env, PATH: pathOutside(cwd) },
+      detached: true,
+      stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
+    },
+  )
   const { pid, stdout } = child
   if (pid === undefined || !stdout) {
     const [error] = (await once(child, 'error')) as [Error]
@@ -76,6 +81,8 @@ export async function runCommand({ script, prefix, cwd, env, timeoutMs, onOutput
   const giveUp = setTimeout(() => setImmediate(() => stdout.destroy()), KILL_AFTER_MS)
   await drained
   clearTimeout(giveUp)
-  killAll()
+  // The watchdog's search for stragglers reads every process of the machine, which costs more than most commands.
+  if (fence?.leavesNothing && code !== null && stdout.readableEnded) dismissWatchdog(child)
+  else killAll()
   return stoppedBy ?? (code === null ? { signal: killedBy } : { code })
 }

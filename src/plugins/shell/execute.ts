@@ -34,7 +34,7 @@ export async function prepareLaunch(
   exec.signal.throwIfAborted()
   const env = { ...environmentWithout(secrets), ...UNATTENDED, ...confinement?.env }
   return {
-    command: { script, prefix: confinement?.prefix ?? [], cwd: session.cwd, env, timeoutMs },
+    command: { script, fence: confinement, cwd: session.cwd, env, timeoutMs },
     spillPlace: { folder: join(home, 'output', session.id), secrets },
     advice: confinement?.advice,
     neverStarted: confinement?.neverStarted,

@@ -12,11 +12,14 @@ const MILLISECONDS = { type: 'integer', minimum: 0, maximum: MAX_TIMEOUT_MS } as
 
 function bashTool(home: string): Tool {
   let parser: typeof import('../../bash/index.ts') | undefined
-  const onlyReads = (args: { command: string; run_in_background?: boolean; unsandboxed?: boolean }): boolean =>
-    !args.run_in_background &&
-    !args.unsandboxed &&
-    parser !== undefined &&
-    parser.isReadOnly(parser.analyse(args.command))
+  /** It is asked several times for each call. */
+  const verdicts = new WeakMap<object, boolean>()
+  const onlyReads = (args: { command: string; run_in_background?: boolean; unsandboxed?: boolean }): boolean => {
+    if (args.run_in_background || args.unsandboxed || !parser) return false
+    const verdict = verdicts.get(args) ?? parser.isReadOnly(parser.analyse(args.command))
+    verdicts.set(args, verdict)
+    return verdict
+  }
   return defineTool({
     name: 'bash',
     description:
