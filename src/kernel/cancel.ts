@@ -14,6 +14,18 @@ export function createAbortController(): AbortController {
   return controller
 }
 
+const waiting = new WeakMap<AbortSignal, Set<() => void>>()
+
+/** The functions to call when `signal` aborts. A step waits a dozen times, and a listener for each is far slower. */
+function waitersOf(signal: AbortSignal): Set<() => void> {
+  const known = waiting.get(signal)
+  if (known) return known
+  const waiters = new Set<() => void>()
+  waiting.set(signal, waiters)
+  signal.addEventListener('abort', () => waiters.forEach((waiter) => waiter()))
+  return waiters
+}
+
 /** Waits for `work`, but only for a grace period once `signal` aborts: then it rejects with code `ABANDONED`. */
 export function withinGrace<T>(work: Awaitable<T>, signal: AbortSignal): Promise<T> {
   if (!(work instanceof Promise)) return Promise.resolve(work)
@@ -26,11 +38,10 @@ export function withinGrace<T>(work: Awaitable<T>, signal: AbortSignal): Promise
     const startGrace = (): void => {
       timer = setTimeout(giveUp, outOfGrace.has(signal) ? LATE_GRACE_MS : GRACE_MS)
     }
-    if (signal.aborted) startGrace()
-    else signal.addEventListener('abort', startGrace)
+    const waiters = signal.aborted ? void startGrace() : waitersOf(signal).add(startGrace)
     void work.then(resolve, reject).then(() => {
       clearTimeout(timer)
-      signal.removeEventListener('abort', startGrace)
+      waiters?.delete(startGrace)
     })
   })
 }

@@ -1,8 +1,6 @@
-import type { Context, Events, EventsService } from '@deepseek-ai/cordis'
-import { unproxied } from './service.ts'
+import type { Context, Events } from '@deepseek-ai/cordis'
+import { bare, globalListeners, type Listener } from './listeners.ts'
 import type { Undo } from './values.ts'
-
-export type Listener = (...args: unknown[]) => unknown
 
 /** A child answers to the policies of the agents above it, and reaches the person through their front end. */
 const INHERITED = new Set(['tools/pre-execute', 'agent/approval', 'agent/question'])
@@ -16,7 +14,7 @@ type Answer<K extends keyof Events> = Events[K] extends (...args: never) => infe
  */
 export class Dispatcher {
   private readonly ctx: Context
-  private readonly global: EventsService
+  private readonly global: (name: string) => Listener[]
   private readonly above: Dispatcher | undefined
   private readonly before = new Map<string, Listener[]>()
   private readonly after = new Map<string, Listener[]>()
@@ -27,11 +25,12 @@ export class Dispatcher {
   constructor(ctx: Context, above?: Dispatcher) {
     this.ctx = ctx
     this.above = above
-    this.global = unproxied(ctx.events)
+    this.global = globalListeners(ctx)
   }
 
   /** @internal */
-  add(name: string, listener: Listener, prepend: boolean): Undo {
+  add(name: string, wrapper: Listener, prepend: boolean): Undo {
+    const listener = bare(wrapper)
     const lists = prepend ? this.before : this.after
     const list = lists.get(name) ?? []
     lists.set(name, list)
@@ -62,12 +61,12 @@ export class Dispatcher {
 
   /** Awaits every listener in turn, whatever it returns. The first to throw ends the round. */
   async serial<K extends keyof Events>(name: K, ...args: Args<K>): Promise<void> {
-    for (const listener of this.listeners('serial', name, args)) await listener(...args)
+    for (const listener of this.listeners(name)) await listener(...args)
   }
 
   /** Nests the listeners around the last argument, the default. Each `next()` runs the whole rest of the chain. */
   waterfall<K extends keyof Events>(name: K, ...args: Args<K>): Answer<K> {
-    const chain = [...this.listeners('waterfall', name, args), args.at(-1) as Listener]
+    const chain = [...this.listeners(name), args.at(-1) as Listener]
     const payload = args.slice(0, -1)
     const callFrom = (index: number): unknown => chain[index]?.(...payload, () => callFrom(index + 1))
     return callFrom(0) as Answer<K>
@@ -79,7 +78,7 @@ export class Dispatcher {
   }
 
   private tell(name: string, args: unknown[]): void {
-    for (const listener of this.listeners('emit', name, args)) {
+    for (const listener of this.listeners(name)) {
       try {
         const result = listener(...args)
         if (result instanceof Promise) result.catch((error: unknown) => this.report(error))
@@ -89,9 +88,8 @@ export class Dispatcher {
     }
   }
 
-  private listeners(mode: string, name: string, args: unknown[]): Listener[] {
-    const global: Listener[] = this.global.dispatch(mode, [name, ...args])
-    return this.own('before', name).concat(global, this.own('after', name))
+  private listeners(name: string): Listener[] {
+    return this.own('before', name).concat(this.global(name), this.own('after', name))
   }
 
   private own(place: 'before' | 'after', name: string): Listener[] {

@@ -1,5 +1,6 @@
 import type { Context, EventOptions } from '@deepseek-ai/cordis'
-import { Dispatcher, type Listener } from './dispatcher.ts'
+import { Dispatcher } from './dispatcher.ts'
+import { type Listener, trackListeners } from './listeners.ts'
 
 const SCOPE = Symbol('reins.scope')
 /** The events that concern one agent. All others keep Cordis's own, unscoped behaviour. */
@@ -31,6 +32,7 @@ export async function createScope(parent: Context, above?: Dispatcher): Promise<
 
 /** Makes `ctx.on()` inside a scope register with that scope's dispatcher. */
 export function routeScopedListeners(ctx: Context): void {
+  trackListeners(ctx)
   ctx.on('internal/listener', function (name: unknown, listener: Listener, given: unknown) {
     // Cordis types the last argument as a boolean, but passes the options.
     const { global, prepend = false } = given as EventOptions

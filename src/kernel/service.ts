@@ -12,8 +12,3 @@ export abstract class HotService extends Service {
     Object.defineProperty(this, symbols.tracker, { value: CALLER_ONLY })
   }
 }
-
-/** A service without the proxy that tells it who calls, for methods that don't ask. */
-export function unproxied<Value extends object>(service: Value): Value {
-  return (service as { [symbols.original]?: Value })[symbols.original] ?? service
-}

@@ -12,17 +12,14 @@ export function stated<Fields extends object>(fields: Fields): Partial<Fields> {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<Fields>
 }
 
-const deeplyFrozen = new WeakSet<object>()
+/** This deep, a value that is frozen already is not walked again, or a cycle would never end. */
+const CYCLE_DEPTH = 10
 
-/** Freezes in place. A value that came through here before, such as a message inside an event, is not walked again. */
-export function deepFreeze<T>(value: T): T {
-  if (typeof value !== 'object' || value === null) return value
-  if (Object.isFrozen(value)) {
-    if (deeplyFrozen.has(value)) return value
-    deeplyFrozen.add(value)
-  }
+/** Freezes in place. */
+export function deepFreeze<T>(value: T, depth = 0): T {
+  if (typeof value !== 'object' || value === null || (depth > CYCLE_DEPTH && Object.isFrozen(value))) return value
   Object.freeze(value)
-  for (const key in value) deepFreeze(value[key])
+  for (const inner of Array.isArray(value) ? (value as unknown[]) : Object.values(value)) deepFreeze(inner, depth + 1)
   return value
 }
 

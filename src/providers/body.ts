@@ -10,10 +10,13 @@ export interface Body {
   readonly closing: string
 }
 
-/** Where the body stops being a prefix of the next one, and what follows from there. */
-function tailOf({ history: { bytes }, insert, closing }: Body): { at: number; tail: Buffer[] } {
-  const moving = insert ? [Buffer.from(insert.text), bytes.subarray(insert.at)] : []
-  return { at: insert?.at ?? bytes.length, tail: [...moving, Buffer.from(closing)] }
+interface Laid {
+  readonly request: RequestContent
+  readonly body: Body
+  readonly opening: Buffer
+  /** Where the body stops being a prefix of the next one, and what follows from there. */
+  readonly at: number
+  readonly tail: readonly Buffer[]
 }
 
 /** The bytes and their hash come from one description, so they can't disagree. */
@@ -21,18 +24,39 @@ export function bodyMethods(
   format: string,
   bodyOf: (request: RequestContent) => Body,
 ): Pick<Wire, 'encode' | 'fingerprint'> {
+  /** Most requests are sent right after their fingerprint is taken. */
+  let fingerprinted: Laid | undefined
+
+  function layOut(request: RequestContent): Laid {
+    const body = bodyOf(request)
+    const {
+      history: { bytes },
+      insert,
+      closing,
+    } = body
+    const moving = insert ? [Buffer.from(insert.text), bytes.subarray(insert.at)] : []
+    return {
+      request,
+      body,
+      opening: Buffer.from(body.opening),
+      at: insert?.at ?? bytes.length,
+      tail: [...moving, Buffer.from(closing)],
+    }
+  }
+
   return {
     encode(request) {
-      const body = bodyOf(request)
-      const { at, tail } = tailOf(body)
-      return [Buffer.from(body.opening), body.history.bytes.subarray(0, at), ...tail]
+      const { body, opening, at, tail } = fingerprinted?.request === request ? fingerprinted : layOut(request)
+      fingerprinted = undefined
+      return [opening, body.history.bytes.subarray(0, at), ...tail]
     },
     fingerprint(request) {
-      const body = bodyOf(request)
-      const { at, tail } = tailOf(body)
+      const laid = layOut(request)
+      fingerprinted = Object.isFrozen(request) ? laid : undefined
+      const { body, opening, at, tail } = laid
       const hash = body.history.hash(body.opening, at)
       for (const part of tail) hash.update(part)
-      const bytes = tail.reduce((sum, part) => sum + part.length, Buffer.byteLength(body.opening) + at)
+      const bytes = tail.reduce((sum, part) => sum + part.length, opening.length + at)
       return { format, bytes, sha256: hash.digest('hex') }
     },
   }

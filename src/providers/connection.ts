@@ -115,7 +115,7 @@ export class Connection {
     }))
 
     const tooSlow = (): void => this.giveUp(this.unreachable(`no connection in ${CONNECT_SECONDS} s`))
-    const connectTimer = setTimeout(tooSlow, CONNECT_SECONDS * 1000)
+    const connectTimer = outgoing.reusedSocket ? undefined : setTimeout(tooSlow, CONNECT_SECONDS * 1000)
     const connected = (): void => clearTimeout(connectTimer)
     outgoing.on('socket', (socket) => (socket.connecting ? socket.once('connect', connected) : connected()))
     return new Promise<IncomingMessage>((resolve, reject) => {

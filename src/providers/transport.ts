@@ -17,10 +17,10 @@ export async function* postForChunks(post: Exchange, decoder: Decoder): AsyncGen
     for await (const events of eventsIn(await bodyOf(connection, post.url), post.url)) {
       const chunks = decoder.push(events)
       if (chunks.length > 0) connection.progress()
-      yield* chunks
+      for (const chunk of chunks) yield chunk
       if (decoder.isDone) break
     }
-    yield* decoder.end()
+    for (const chunk of decoder.end()) yield chunk
   } catch (error) {
     // A reply that breaks off is paid for all the same.
     if (decoder.usage) yield { type: 'usage', usage: decoder.usage }

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto'
 import { isRecord, tryParseJson } from '../../kernel/values.ts'
 
 /** How many different calls are remembered, which is also the longest cycle that is noticed. */
@@ -6,13 +5,11 @@ const MEMORY = 32
 /** A repeat whose result has changed may be honest polling, so it gets three times the rope. */
 const DEPTH_PER_STEP = { changed: 1, same: 3 }
 
-const digest = (text: string): string => createHash('sha256').update(text).digest('base64')
-
 /** The same for arguments that differ only in spacing or in the order of their keys. */
 function signatureOf(name: string, raw: string): string {
   const args = tryParseJson(raw)
   const sorted = isRecord(args) ? Object.entries(args).toSorted(([a], [b]) => (a < b ? -1 : 1)) : raw
-  return digest(JSON.stringify([name, sorted]))
+  return JSON.stringify([name, sorted])
 }
 
 /** Measures how long a model has gone without making a single call that it hadn't just made. */
@@ -29,12 +26,12 @@ export class Rut {
 
   answered(callId: string, text: string): void {
     const signature = this.open.get(callId) ?? ''
-    const [before, now] = [this.lastResults.get(signature), digest(text)]
+    const before = this.lastResults.get(signature)
     if (before === undefined) this.verdict = 'new'
-    else if (before !== now && this.verdict !== 'new') this.verdict = 'changed'
+    else if (before !== text && this.verdict !== 'new') this.verdict = 'changed'
     else this.verdict ??= 'same'
     this.lastResults.delete(signature)
-    this.lastResults.set(signature, now)
+    this.lastResults.set(signature, text)
   }
 
   stepEnded(): void {
