@@ -43,7 +43,8 @@ export class Dispatcher {
    * causes is told after the present event, so all observers hear events in the order in which they happened.
    */
   emit<K extends keyof Events>(name: K, ...args: Args<K>): void {
-    this.together(() => this.untold.push({ name, args }))
+    this.untold.push({ name, args })
+    if (!this.isTelling) this.tellAll()
   }
 
   /** @internal Runs `change` to its end before any observer hears of it. */
@@ -53,9 +54,7 @@ export class Dispatcher {
     try {
       change()
     } finally {
-      for (const { name, args } of this.untold) this.tell(name, args)
-      this.untold.length = 0
-      this.isTelling = false
+      this.tellAll()
     }
   }
 
@@ -66,15 +65,22 @@ export class Dispatcher {
 
   /** Nests the listeners around the last argument, the default. Each `next()` runs the whole rest of the chain. */
   waterfall<K extends keyof Events>(name: K, ...args: Args<K>): Answer<K> {
-    const chain = [...this.listeners(name), args.at(-1) as Listener]
-    const payload = args.slice(0, -1)
-    const callFrom = (index: number): unknown => chain[index]?.(...payload, () => callFrom(index + 1))
+    const chain = this.listeners(name)
+    chain.push(args.pop() as Listener)
+    const callFrom = (index: number): unknown => chain[index]?.(...args, () => callFrom(index + 1))
     return callFrom(0) as Answer<K>
   }
 
   /** @internal */
   report(error: unknown): void {
     this.ctx.logger.error(error)
+  }
+
+  private tellAll(): void {
+    this.isTelling = true
+    for (const { name, args } of this.untold) this.tell(name, args)
+    this.untold.length = 0
+    this.isTelling = false
   }
 
   private tell(name: string, args: unknown[]): void {

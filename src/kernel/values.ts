@@ -19,7 +19,8 @@ const CYCLE_DEPTH = 10
 export function deepFreeze<T>(value: T, depth = 0): T {
   if (typeof value !== 'object' || value === null || (depth > CYCLE_DEPTH && Object.isFrozen(value))) return value
   Object.freeze(value)
-  for (const inner of Array.isArray(value) ? (value as unknown[]) : Object.values(value)) deepFreeze(inner, depth + 1)
+  if (Array.isArray(value)) for (let index = 0; index < value.length; index++) deepFreeze(value[index], depth + 1)
+  else for (const key in value) deepFreeze(value[key], depth + 1)
   return value
 }
 

@@ -17,6 +17,7 @@ export const STALL_SECONDS = 600
 
 interface Model extends ModelFacts {
   readonly wire: Wire
+  readonly url: URL
 }
 
 export function keyVariableOf(name: string, settings: ProviderSettings): string | undefined {
@@ -74,10 +75,10 @@ export class ProviderAdapter implements LlmAdapter {
   }
 
   async *stream(request: ModelRequest): AsyncIterable<Chunk> {
-    const { baseUrl, apiKey } = this.endpoint
-    const { wire } = this.models.get(request.model) ?? (await this.lookUp(request.model))
+    const { apiKey } = this.endpoint
+    const { wire, url } = this.models.get(request.model) ?? (await this.lookUp(request.model))
     const post = {
-      url: new URL(baseUrl + wire.path),
+      url,
       headers: wire.headers(apiKey, request),
       body: wire.encode(request),
       signal: request.signal,
@@ -120,7 +121,7 @@ export class ProviderAdapter implements LlmAdapter {
     const format = formatFor(settings.wire ?? preset.wire, id, facts.images ?? false)
     const wire = openWire(format)
     if (!wire) throw new Error(`there is no request format "${format}"`)
-    const model = { ...facts, wire }
+    const model = { ...facts, wire, url: new URL(this.endpoint.baseUrl + wire.path) }
     this.models.set(id, model)
     return model
   }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto'
+import { hash } from 'node:crypto'
 import { closeSync, openSync, readSync, type Stats } from 'node:fs'
 import { ReinsError } from '../../kernel/errors.ts'
 import { realPath } from '../../kernel/paths.ts'
@@ -15,7 +15,7 @@ export interface Sighting {
   readonly encoding?: string
 }
 
-export const SAMPLE_BYTES = 1024 * 1024
+const SAMPLE_BYTES = 1024 * 1024
 
 /** Most files fit whole, and a synchronous read of that costs a fraction of a trip through the thread pool. */
 export function readSample(path: string, { size }: Stats): { sample: Buffer; isWhole: boolean } {
@@ -32,11 +32,9 @@ export function readSample(path: string, { size }: Stats): { sample: Buffer; isW
 
 /** By content, so that a file that was only touched isn't stale; a large file goes by its size and time as well. */
 export function stampOf(bytes: Buffer, { size, mtimeMs }: Stats): string {
-  const hash = createHash('sha256').update(bytes.subarray(0, SAMPLE_BYTES))
-  return hash
-    .update(size >= SAMPLE_BYTES ? `${size}:${mtimeMs}` : '')
-    .digest('base64url')
-    .slice(0, 16)
+  const sample = bytes.subarray(0, SAMPLE_BYTES)
+  const stamped = size < SAMPLE_BYTES ? sample : Buffer.concat([sample, Buffer.from(`${size}:${mtimeMs}`)])
+  return hash('sha256', stamped, 'base64url').slice(0, 16)
 }
 
 function sightingIn({ source }: Message): Sighting | undefined {
@@ -46,8 +44,14 @@ function sightingIn({ source }: Message): Sighting | undefined {
 /** The sightings up to the step at hand, folded from the messages that have entered since it was last asked. */
 const folds = new WeakMap<Session, { readonly files: Map<string, Sighting>; last?: Message; count: number }>()
 
-/** How the model saw a file when it made this step's calls, and the results of this step so far that speak of it. */
-function sightingsOf(session: Session, given: string): { earlier: Sighting | undefined; inStep: Message[] } {
+interface Sightings {
+  /** How the model saw a file when it made this step's calls. */
+  readonly earlier: Sighting | undefined
+  /** The results of this step so far that speak of it. */
+  readonly inStep: readonly Message[]
+}
+
+function sightingsOf(session: Session, given: string): Sightings {
   const [history, path] = [session.deriveMessages(), realPath(given)]
   let fold = folds.get(session)
   if (!fold || history[fold.count - 1] !== fold.last) folds.set(session, (fold = { files: new Map(), count: 0 }))
@@ -62,17 +66,18 @@ function sightingsOf(session: Session, given: string): { earlier: Sighting | und
   }
 }
 
+const newestOf = ({ earlier, inStep }: Sightings): Sighting | undefined => inStep.map(sightingIn).at(-1) ?? earlier
+
 export function lastSighting({ agent }: ToolExecution, path: string): Sighting | undefined {
-  const { earlier, inStep } = sightingsOf(agent.session, path)
-  return inStep.map(sightingIn).at(-1) ?? earlier
+  return newestOf(sightingsOf(agent.session, path))
 }
 
 /** Refuses a change to a file that the model has not seen as it is now. */
 export function assertSeen(path: string, stamp: string, exec: ToolExecution): Sighting {
-  const sighting = lastSighting(exec, path)
+  const { earlier, inStep } = sightingsOf(exec.agent.session, path)
+  const sighting = newestOf({ earlier, inStep })
   if (!sighting) throw new ReinsError('NOT_READ', `you have not read ${path}. Read it first, then change it.`)
   // A write is blind to a read in the same step, whose result the model has yet to see. An edit must at least match.
-  const { earlier, inStep } = sightingsOf(exec.agent.session, path)
   const hasChangedIt = inStep.some(({ source }) => source.kind === 'tool' && source.meta?.diff !== undefined)
   const seen = exec.name === 'write' && earlier && !hasChangedIt ? earlier : sighting
   if (seen.stamp !== stamp) throw new ReinsError('STALE', `${path} has changed since you read it. Read it again first.`)
