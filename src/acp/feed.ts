@@ -8,7 +8,7 @@ import type { Channel } from './channel.ts'
 type ChunkKind = 'user_message_chunk' | 'agent_message_chunk' | 'agent_thought_chunk'
 
 /** The editor shows on the call itself how an approval went. */
-const ANSWER_NOTICE = /^the person said /
+const ANSWER_NOTICE = /^you said /
 
 /** Sends what is new in a transcript, and then drops from it all that can't change again. */
 export class Feed {

@@ -5,7 +5,7 @@ import { ReinsError } from '../kernel/errors.ts'
 import { EFFORTS, isEffort } from '../llm/efforts.ts'
 import { type Mode, MODES } from '../plugins/permissions/modes.ts'
 import { modeOf, switchMode } from '../plugins/permissions/state.ts'
-import { changed, modelName, parseModel, type Selection, selectionOf } from '../providers/selection.ts'
+import { changed, modelName, parseModel, type Selection, ownModelOf } from '../providers/selection.ts'
 import type { ModelsConfig } from '../providers/settings.ts'
 
 const MODE_DESCRIPTIONS: Record<Mode, string> = {
@@ -16,7 +16,6 @@ const MODE_DESCRIPTIONS: Record<Mode, string> = {
 }
 const DEFAULT_EFFORT = 'default'
 
-const chosenBy = ({ session, options }: Agent): Selection => selectionOf(session) ?? options
 const choicesOf = (values: readonly string[]): SessionConfigSelectOption[] =>
   [...new Set(values)].map((value) => ({ value, name: value }))
 
@@ -36,7 +35,7 @@ export class Settings {
   }
 
   optionsOf(agent: Agent): SessionConfigOption[] {
-    const selection = chosenBy(agent)
+    const selection = ownModelOf(agent)
     const [model, effort] = [modelName(selection), selection.reasoningEffort ?? DEFAULT_EFFORT]
     this.used.set(model, selection)
     const modes = MODES.map((value) => ({ value, name: value, description: MODE_DESCRIPTIONS[value] }))
@@ -58,7 +57,7 @@ export class Settings {
 
   async set(agent: Agent, id: string, value: string): Promise<void> {
     if (id === 'mode' && value) switchMode(agent.session, value)
-    else await this.runtime.ctx.models.select(agent, this.selectionWith(chosenBy(agent), id, value))
+    else await this.runtime.ctx.models.select(agent, this.selectionWith(ownModelOf(agent), id, value))
   }
 
   private selectionWith(last: Selection, id: string, value: string): Selection {

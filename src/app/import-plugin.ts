@@ -5,6 +5,7 @@ import type { Context, Plugin } from '@deepseek-ai/cordis'
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
 import { createJiti } from 'jiti'
 import { messageOf } from '../kernel/errors.ts'
+import { statePath } from '../kernel/home.ts'
 import { isRecord } from '../kernel/values.ts'
 import { findMistake, type Mistake } from './config/check.ts'
 import { mistakeAt } from './config/layer.ts'
@@ -24,7 +25,7 @@ interface Loaded {
 async function importModule({ specifier, folder }: NonNullable<Row['use']>, home: string): Promise<unknown> {
   const jiti = createJiti(join(folder, 'config.yaml'), {
     // The default is a temporary folder, where others could plant code.
-    fsCache: join(home, 'cache', 'plugins'),
+    fsCache: statePath(home, 'cache', 'plugins'),
     moduleCache: false,
     interopDefault: false,
     virtualModules: { reins: await import('../index.ts') },

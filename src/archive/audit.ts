@@ -1,8 +1,9 @@
-import { codeOf, messageOf } from '../kernel/errors.ts'
+import { codeOf } from '../kernel/errors.ts'
 import { type ToolCallBlock, toolCallsOf, toolResultOf } from '../llm/message.ts'
 import type { SessionEvent, SessionEvents, StepPosition } from '../session/events.ts'
 import { Replay } from '../session/replay.ts'
 import { assertApplicable } from '../session/shapes.ts'
+import { malformed } from '../store/format.ts'
 import { asideAt, BodyChecker, requestAt } from './bodies.ts'
 
 const unless = (holds: boolean, objection: string): string | undefined => (holds ? undefined : objection)
@@ -28,7 +29,7 @@ export class Audit {
       return objection && `${event.type}: ${objection}`
     } catch (error) {
       if (codeOf(error) === 'SESSION_TOO_NEW') throw error
-      return `its ${event.type} event is malformed (${messageOf(error)})`
+      return malformed(event, error)
     }
   }
 

@@ -1,6 +1,7 @@
 import { existsSync, rmSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { namesIn } from '../kernel/files.ts'
+import { statePath } from '../kernel/home.ts'
 import { socketPath } from '../plugins/control/socket.ts'
 import { evict } from '../plugins/snapshots/prune.ts'
 import { isChildId } from '../session/ids.ts'
@@ -33,10 +34,10 @@ export async function deleteSession(home: string, path: string): Promise<void> {
       path,
     ])
       rmSync(file, { force: true })
-    rmSync(join(home, 'output', id), { recursive: true, force: true })
+    rmSync(statePath(home, 'output', id), { recursive: true, force: true })
   } finally {
     await log.release()
   }
-  const vault = join(home, 'snapshots', basename(folder))
+  const vault = statePath(home, 'snapshots', basename(folder))
   if (existsSync(vault) && !namesIn(folder).some((name) => name.endsWith(LOG_SUFFIX))) evict(vault)
 }

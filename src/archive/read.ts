@@ -1,9 +1,8 @@
-import { messageOf, ReinsError } from '../kernel/errors.ts'
+import { ReinsError } from '../kernel/errors.ts'
 import { count } from '../kernel/text.ts'
 import type { SessionEvent } from '../session/events.ts'
 import { Replay } from '../session/replay.ts'
 import type { SessionHeader } from '../session/store.ts'
-import { damage } from '../store/format.ts'
 import { withReader } from '../store/reader.ts'
 
 /** Sees each event, and the session as it was just before it. Returning `stop` leaves the event out, and the rest. */
@@ -17,18 +16,10 @@ export function replayLog(
 ): Promise<{ header: SessionHeader | undefined; replay: Replay }> {
   return withReader(path, async (reader) => {
     const replay = new Replay()
-    for await (const lines of reader.read()) {
-      for (const { number, text, event, problem } of lines) {
-        if (!event || problem) throw damage(path, number, problem ?? '')
-        try {
-          if (visit(event, replay, text) === 'stop') return { header: reader.header, replay }
-          replay.take(event)
-        } catch (error) {
-          throw damage(path, number, `its ${event.type} event is malformed (${messageOf(error)})`)
-        }
-      }
-      await afterBlock?.()
-    }
+    await reader.replay(
+      (event, line) => (visit(event, replay, line) === 'stop' ? 'stop' : replay.take(event)),
+      afterBlock,
+    )
     return { header: reader.header, replay }
   })
 }

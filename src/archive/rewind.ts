@@ -134,8 +134,8 @@ export function assertNoEditIsLost({ files }: RewindPlan, { edits }: RewindReque
 }
 
 /** A plan that was shown doesn't say yet what becomes of an edited file, so that is not compared. */
-export function assertSameFiles(shown: RewindPlan | undefined, now: RewindPlan): void {
-  const outline = (plan?: RewindPlan): string =>
+export function assertSameFiles(shown: Pick<RewindPlan, 'files'> | undefined, now: RewindPlan): void {
+  const outline = (plan: typeof shown): string =>
     JSON.stringify(plan?.files.map(({ path, isEdited }) => [path, isEdited]))
   if (outline(shown) === outline(now)) return
   throw new ReinsError('PLAN_CHANGED', 'nothing was changed, because the files changed while you were asked')

@@ -1,8 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises'
-import { messageOf } from '../kernel/errors.ts'
 import type { SessionEvent } from '../session/events.ts'
 import type { SessionHeader } from '../session/store.ts'
-import { damage } from '../store/format.ts'
+import { damage, malformed } from '../store/format.ts'
 import { isHeld } from '../store/holder.ts'
 import { withReader } from '../store/reader.ts'
 
@@ -27,10 +26,11 @@ export function watchLog(path: string, watcher: Watcher, { follow = false } = {}
         hasBegun ||= reader.header !== undefined
         for (const { number, event, problem } of lines) {
           if (problem !== undefined) watcher.damage(damage(path, number, problem))
+          if (!event) continue
           try {
-            if (event) watcher.event(event)
+            watcher.event(event)
           } catch (error) {
-            watcher.damage(damage(path, number, `its ${event?.type} event is malformed (${messageOf(error)})`))
+            watcher.damage(damage(path, number, malformed(event, error)))
           }
         }
       }

@@ -1,6 +1,7 @@
 // Loads the bundle with the code that V8 compiled for it in earlier runs. Node's own compile cache is taken before a
 // module runs, so it holds none of the functions that a start goes on to call; and Node 20 has none.
 import type { Script } from 'node:vm'
+import { statePath } from '../kernel/home.ts'
 
 // Importing a built-in would run all of its lazy getters.
 const { createHash } = process.getBuiltinModule('node:crypto')
@@ -52,7 +53,7 @@ export function requireCompiled(file: string, home: string): unknown {
   if (require.cache[file]) return require.cache[file].exports
 
   const source = fs.readFileSync(file)
-  const place = path.join(home, 'cache/code', `${process.version}-${process.arch}-${path.basename(file, '.cjs')}`)
+  const place = statePath(home, 'cache', 'code', `${process.version}-${process.arch}-${path.basename(file, '.cjs')}`)
   const cachedData = readCode(place, source)
   const wrapped = `(function (exports, require, module, __filename) {${source.toString()}\n})`
   const script = new vm.Script(wrapped, { filename: file, cachedData })

@@ -4,9 +4,9 @@ import { printable } from '../kernel/printable.ts'
 import { count, oneLine } from '../kernel/text.ts'
 import { textOf } from '../llm/message.ts'
 import { addSpend, describeSpend, NO_SPEND } from '../llm/spend.ts'
-import { modelName, selectionOf } from '../providers/selection.ts'
+import { modelName, ownModelOf } from '../providers/selection.ts'
 import type { SessionEvent } from '../session/events.ts'
-import { type Entry, entryOf } from '../transcript/index.ts'
+import { type Entry, entryOf } from '../transcript/entries.ts'
 import { CallOutput } from './call-output.ts'
 import { showDiff } from './diff.ts'
 import { printVerbatim } from './output.ts'
@@ -40,7 +40,7 @@ export class Progress {
     this.isLive = !isStructured && hasCursor(process.stdout) && hasCursor(process.stderr)
     this.stallSeconds = agent.ctx.get('models')?.stallSeconds
     const { id, session } = agent
-    const model = selectionOf(session) ?? agent.options
+    const model = ownModelOf(agent)
     this.note(`session ${id}, ${modelName(model)}${session.cwd === process.cwd() ? '' : `, in ${session.cwd}`}`)
     agent.ctx.on('session/event', (_session, event) => this.show(event))
     agent.ctx.on(

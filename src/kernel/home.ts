@@ -6,6 +6,15 @@ export function defaultHome(): string {
   return resolve(process.env.REINS_HOME || join(homedir(), '.reins'))
 }
 
+/** The folders that reins writes in its home. All but `output` are kept from the model. */
+export const PRIVATE_FOLDERS = ['sessions', 'snapshots', 'run', 'cache'] as const
+export const STATE_FOLDERS = [...PRIVATE_FOLDERS, 'output'] as const
+
+/** Every path to state comes from here, so that no folder can be missed by snapshots or permissions. */
+export function statePath(home: string, folder: (typeof STATE_FOLDERS)[number], ...names: string[]): string {
+  return join(home, folder, ...names)
+}
+
 /** A file name that stands for a workspace: readable, and unique to its path. */
 export function workspaceName(cwd: string): string {
   const label = (/[^/]*$/.exec(cwd)?.[0] ?? '').replaceAll(/\W+/g, '-').replace(/^-/, '').slice(0, 40)

@@ -1,7 +1,7 @@
 // A local server's context is whatever it was started with, so only the server can tell.
-import { isRecord } from '../kernel/values.ts'
 import type { Endpoint } from './endpoint.ts'
 import { ProviderError } from './errors.ts'
+import { type Fields, fieldsOf, recordsOf } from './json.ts'
 import { askForJson } from './transport.ts'
 
 export interface Probed {
@@ -12,9 +12,6 @@ export interface Probed {
 const ANSWER_SECONDS = 5
 const LOAD_SECONDS = 300
 
-type Fields = Record<string, unknown>
-const fieldsOf = (value: unknown): Fields => (isRecord(value) ? value : {})
-const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.filter(isRecord) : [])
 const sizeOf = (value: unknown): number | undefined => (typeof value === 'number' && value > 0 ? value : undefined)
 
 /** `path` starts at the server's root, above `/v1`. */
@@ -38,7 +35,7 @@ export async function probeLlamaCpp(model: string, endpoint: Endpoint): Promise<
 }
 
 export async function probeVllm(model: string, endpoint: Endpoint): Promise<Probed> {
-  const served = listOf((await ask(endpoint, '/v1/models')).data).find(({ id }) => id === model)
+  const served = recordsOf((await ask(endpoint, '/v1/models')).data).find(({ id }) => id === model)
   return { contextWindow: sizeOf(served?.max_model_len) }
 }
 
@@ -48,7 +45,7 @@ export async function probeOllama(model: string, endpoint: Endpoint): Promise<Pr
   // With no prompt, this only loads the model.
   await ask(endpoint, '/api/generate', { model, stream: false })
   const names = [model, `${model}:latest`].map((name) => name.toLowerCase())
-  const loaded = listOf((await ask(endpoint, '/api/ps')).models).find(({ name }) =>
+  const loaded = recordsOf((await ask(endpoint, '/api/ps')).models).find(({ name }) =>
     names.includes(String(name).toLowerCase()),
   )
   return {
@@ -68,5 +65,5 @@ export async function listModels({ baseUrl }: Endpoint): Promise<string[]> {
   const answer = await askForJson(exchange).catch((error: unknown) => {
     if (!(error instanceof ProviderError && error.status)) throw error
   })
-  return listOf(fieldsOf(answer).data).map(({ id }) => String(id))
+  return recordsOf(fieldsOf(answer).data).map(({ id }) => String(id))
 }

@@ -10,7 +10,7 @@ import type { SessionEvents } from '../session/events.ts'
 import { keyVariableOf, ProviderAdapter, STALL_SECONDS } from './adapter.ts'
 import { type Credentials, readCredentials } from './credentials.ts'
 import { PRESETS } from './presets.ts'
-import { callOf, changed, modelName, parseModel, type Selection, selectionOf } from './selection.ts'
+import { callOf, changed, modelName, parseModel, type Selection, ownModelOf } from './selection.ts'
 import type { ModelsConfig, ProviderSettings } from './settings.ts'
 
 declare module '@deepseek-ai/cordis' {
@@ -138,7 +138,7 @@ function describe(selection: Selection): string {
 }
 
 async function modelCommand(service: ModelService, text: string, agent: Agent): Promise<string> {
-  const last = selectionOf(agent.session) ?? agent.options
+  const last = ownModelOf(agent)
   const words = text.split(/\s+/).filter(Boolean)
   if (words.length === 0) return `The model is ${describe(last)}.`
   const reasoningEffort = words.find(isEffort)

@@ -44,9 +44,12 @@ export function selectionOf(session: Session): Selection | undefined {
   return { ...requestContext, provider, model, reasoningEffort }
 }
 
+/** The model that an agent goes on with once any stand-in is done. */
+export const ownModelOf = ({ session, options }: Agent): Selection => selectionOf(session) ?? options
+
 /** The model of an agent's next request, which may be a stand-in. */
-export function currentModelOf({ session, options }: Agent): Selection {
-  return session.latest('model/selected')?.selection ?? selectionOf(session) ?? options
+export function currentModelOf(agent: Agent): Selection {
+  return agent.session.latest('model/selected')?.selection ?? ownModelOf(agent)
 }
 
 /** `change` laid over `last`. An address outlasts a change of model, but not of provider; the rest outlasts neither. */

@@ -2,13 +2,13 @@
 import { createHash, randomBytes, timingSafeEqual } from 'node:crypto'
 import { lstatSync, readFileSync, rmSync } from 'node:fs'
 import type { IncomingMessage } from 'node:http'
-import { join } from 'node:path'
 import { ReinsError } from '../kernel/errors.ts'
 import { writePrivateFile } from '../kernel/files.ts'
+import { statePath } from '../kernel/home.ts'
 
 /** It outlasts the server, so that an open page survives a restart. One that others could read is replaced. */
 export function tokenIn(home: string): string {
-  const path = join(home, 'run', 'web-token')
+  const path = statePath(home, 'run', 'web-token')
   const stats = lstatSync(path, { throwIfNoEntry: false })
   const isPrivate = stats?.isFile() && stats.uid === process.getuid?.() && (stats.mode & 0o077) === 0
   const kept = isPrivate ? readFileSync(path, 'utf8').trim() : ''

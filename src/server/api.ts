@@ -119,6 +119,8 @@ export interface Rewind {
   readonly files?: boolean
   readonly edits?: 'keep' | 'overwrite'
   readonly dryRun?: boolean
+  /** The files of a dry run. If they are others by now, nothing is changed. */
+  readonly shown?: RewindPlan['files']
 }
 
 export interface Rewound {

@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process'
-import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { writePrivateFile } from '../kernel/files.ts'
+import { statePath } from '../kernel/home.ts'
 
 /** Other users can read a command line, so the browser is given a private file that leads on to `url`. */
 export function openBrowser(home: string, url: string, onFailure: () => void): void {
-  const path = join(home, 'run', `web-${new URL(url).port}.html`)
+  const path = statePath(home, 'run', `web-${new URL(url).port}.html`)
   writePrivateFile(
     path,
     `<!doctype html><meta http-equiv="refresh" content="0;url=${url}"><a href="${url}">Open reins</a>\n`,

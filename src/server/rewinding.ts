@@ -1,4 +1,4 @@
-import { planRewind, rewind, type RewindPlan } from '../archive/rewind.ts'
+import { assertSameFiles, planRewind, rewind, type RewindPlan } from '../archive/rewind.ts'
 import { ReinsError } from '../kernel/errors.ts'
 import { idOf } from '../store/layout.ts'
 import type { Rewind, Rewound } from './api.ts'
@@ -6,7 +6,7 @@ import type { Sessions } from './sessions.ts'
 
 /** A rewind needs the log to itself, so the session is let go, and opens again at its next use. */
 export async function rewindSession(sessions: Sessions, path: string, asked: Rewind): Promise<Rewound> {
-  const { turn, files = true, edits, dryRun } = asked
+  const { turn, files = true, edits, dryRun, shown } = asked
   const request = { home: sessions.home, path, turn, files, edits }
   const open = sessions.find(path)
   await open?.agent.session.flush()
@@ -14,6 +14,9 @@ export async function rewindSession(sessions: Sessions, path: string, asked: Rew
   if (open?.isAtWork) throw new ReinsError('AGENT_BUSY', 'the agent is at work; stop it first')
   await sessions.release(idOf(path))
   let plan!: RewindPlan
-  const { failures } = await rewind(request, (made) => (plan = made))
+  const { failures } = await rewind(request, (made) => {
+    if (shown && files) assertSameFiles({ files: shown }, made)
+    plan = made
+  })
   return { plan, failures }
 }

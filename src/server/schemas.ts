@@ -40,7 +40,16 @@ export const ANSWER = either({
   approval: exactly({ kind: oneOf('once', 'session', 'always', 'no') }, { reason: TEXT }),
   text: TEXT,
 })
-export const REWIND = exactly({}, { turn: POSITIVE, files: FLAG, edits: oneOf('keep', 'overwrite'), dryRun: FLAG })
+export const REWIND = exactly(
+  {},
+  {
+    turn: POSITIVE,
+    files: FLAG,
+    edits: oneOf('keep', 'overwrite'),
+    dryRun: FLAG,
+    shown: listOf(shape({ path: TEXT })),
+  },
+)
 
 export const NOTHING = shape({})
 export const ID = shape({ id: TEXT })

@@ -1,9 +1,9 @@
-import { ReinsError } from '../kernel/errors.ts'
+import { messageOf, ReinsError } from '../kernel/errors.ts'
 import { isRecord, tryParseJson } from '../kernel/values.ts'
 import type { SessionEvent } from '../session/events.ts'
 import type { SessionHeader } from '../session/store.ts'
 
-export const FORMAT_VERSION = 1
+const FORMAT_VERSION = 1
 const HEADER_START = '{"type":"session"'
 
 export function headerLine({ id, createdAt, cwd, parent, spawnedBy }: SessionHeader): string {
@@ -16,6 +16,11 @@ export function eventLine(event: SessionEvent): string {
 
 export function damage(path: string, line: number, cause: string): ReinsError {
   return new ReinsError('SESSION_DAMAGED', `${path} is damaged at line ${line}: ${cause}`)
+}
+
+/** The cause of damage, for an event that could not be folded in. */
+export function malformed({ type }: SessionEvent, error: unknown): string {
+  return `its ${type} event is malformed (${messageOf(error)})`
 }
 
 /** Whether a crash could have left this of a header. */

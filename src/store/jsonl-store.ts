@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs'
 import { dirname } from 'node:path'
-import { messageOf, ReinsError } from '../kernel/errors.ts'
+import { ReinsError } from '../kernel/errors.ts'
 import type { OpenedLog, Replayer, SessionHeader, SessionStore, SessionWriter } from '../session/store.ts'
 import { type Checkpoint, loadCheckpoint } from './checkpoint.ts'
 import { publishLog } from './draft.ts'
@@ -63,15 +63,6 @@ async function replay({ file, path }: HeldLog, replayer: Replayer, checkpoint?: 
   const reader = new LogReader(file, path)
   replayer.start(checkpoint?.state)
   if (checkpoint) reader.skipTo(checkpoint.offset, checkpoint.state.nextSeq, checkpoint.header)
-  for await (const lines of reader.read()) {
-    for (const { number, event, problem } of lines) {
-      if (problem !== undefined) throw damage(path, number, problem)
-      try {
-        if (event) replayer.take(event)
-      } catch (error) {
-        throw damage(path, number, `its ${event?.type} event is malformed (${messageOf(error)})`)
-      }
-    }
-  }
+  await reader.replay((event) => replayer.take(event))
   return reader
 }

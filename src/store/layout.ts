@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { ReinsError } from '../kernel/errors.ts'
 import { namesIn } from '../kernel/files.ts'
-import { workspaceName } from '../kernel/home.ts'
+import { statePath, workspaceName } from '../kernel/home.ts'
 import { isChildId } from '../session/ids.ts'
 
 export const LOG_SUFFIX = '.jsonl'
@@ -26,8 +26,8 @@ export class Layout {
   private readonly root: string
 
   constructor(home: string) {
-    this.root = join(home, 'sessions')
-    this.headingCache = join(home, 'cache', 'headings.json')
+    this.root = statePath(home, 'sessions')
+    this.headingCache = statePath(home, 'cache', 'headings.json')
   }
 
   folderFor(cwd: string): string {

@@ -1,7 +1,7 @@
 import { type FileHandle, open } from 'node:fs/promises'
 import type { SessionEvent } from '../session/events.ts'
 import type { SessionHeader } from '../session/store.ts'
-import { isTornHeader, parseEvent, parseHeader } from './format.ts'
+import { damage, isTornHeader, malformed, parseEvent, parseHeader } from './format.ts'
 import { type Line, readLines } from './lines.ts'
 
 /** A line of a log. An event that is out of sequence comes with a problem as well. */
@@ -44,6 +44,24 @@ export class LogReader {
       const parsed: LogLine[] = []
       for (const line of lines) this.take(line, parsed)
       yield parsed
+    }
+  }
+
+  /** Hands `visit` each event, until it returns `stop`. It throws at the first damage. */
+  async replay(
+    visit: (event: SessionEvent, line: string) => 'stop' | void,
+    afterBlock?: () => Promise<void>,
+  ): Promise<void> {
+    for await (const lines of this.read()) {
+      for (const { number, text, event, problem } of lines) {
+        if (!event || problem) throw damage(this.path, number, problem ?? '')
+        try {
+          if (visit(event, text) === 'stop') return
+        } catch (error) {
+          throw damage(this.path, number, malformed(event, error))
+        }
+      }
+      await afterBlock?.()
     }
   }
 

@@ -1,5 +1,5 @@
 import { fenced } from './fence.ts'
-import type { Entry } from './index.ts'
+import type { Entry } from './entries.ts'
 
 /** Text for a heading or a label, which must not turn into a link, an image or HTML. */
 export function escapeMarkdown(text: string): string {

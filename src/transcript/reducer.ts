@@ -2,7 +2,7 @@ import { promptSize } from '../llm/chunk.ts'
 import type { Spend } from '../llm/spend.ts'
 import type { ChildRecord } from '../plugins/subagents/records.ts'
 import type { SessionEvent, StepPosition } from '../session/events.ts'
-import { type Entry, entryOf } from './index.ts'
+import { type Entry, entryOf } from './entries.ts'
 
 type EntryOf<Kind> = Extract<Entry, { kind: Kind }>
 

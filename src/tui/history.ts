@@ -1,6 +1,5 @@
-import { join } from 'node:path'
 import { readJsonIfSound, writePrivateFile } from '../kernel/files.ts'
-import { workspaceName } from '../kernel/home.ts'
+import { statePath, workspaceName } from '../kernel/home.ts'
 
 const MAX_ENTRIES = 100
 const MAX_LENGTH = 10_000
@@ -10,7 +9,7 @@ export class PromptHistory {
   private readonly path: string
 
   constructor(home: string, cwd: string) {
-    this.path = join(home, 'cache', 'prompts', `${workspaceName(cwd)}.json`)
+    this.path = statePath(home, 'cache', 'prompts', `${workspaceName(cwd)}.json`)
   }
 
   read(): string[] {

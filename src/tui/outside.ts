@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import type { Conversation } from '../front/conversation.ts'
 import { ReinsError } from '../kernel/errors.ts'
+import { statePath } from '../kernel/home.ts'
 import { environmentWithout, redact } from '../kernel/secrets.ts'
 import { readTextFile } from '../kernel/text-file.ts'
 import { userMessage } from '../llm/message.ts'
@@ -42,7 +43,7 @@ export async function runForPerson(
   show: (text: string) => void,
 ): Promise<string> {
   const secrets = agent.ctx.llm.secrets()
-  const output = new CappedOutput({ folder: join(home, 'output', agent.id), secrets })
+  const output = new CappedOutput({ folder: statePath(home, 'output', agent.id), secrets })
   const showLive = liveOutput(show, secrets)
   const onOutput = (bytes: Buffer): void => {
     output.add(bytes)

@@ -88,7 +88,7 @@ test('approvals show the diff or the command, and take the four answers', async 
   expect(['a', 'b', 'made', 'c'].map((name) => existsSync(join(place.cwd, name)))).toEqual([true, false, true, true])
   expect(contents(model.requests[2]).at(-1)).toContain('the user said no')
   expect(readFileSync(join(place.home, 'permissions.json'), 'utf8')).toContain('write(')
-  expect(zed.said()).not.toContain('the person said')
+  expect(zed.said()).not.toContain('you said')
 })
 
 test("a subagent's approval gets a card of its own", async () => {

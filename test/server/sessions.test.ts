@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs'
 import { Validator } from '@cfworker/json-schema'
 import { expect, test } from 'vitest'
 import { echo } from '../support/system.ts'
@@ -38,7 +39,13 @@ test('a rewind restores files, and keeps the mode and the stream', async () => {
   expect(plan).toMatchObject({ prompts: ['write'], files: [{ path: 'a.txt', action: 'delete' }] })
   expect(place.read('a.txt')).toBe('one\n')
 
-  expect(await session.call('POST', '/rewind', { turn: 1 })).toEqual({ plan, failures: [] })
+  const asked = { turn: 1, edits: 'overwrite', shown: plan.files }
+  writeFileSync(`${place.cwd}/a.txt`, 'mine\n')
+  await expect(session.call('POST', '/rewind', asked)).rejects.toMatchObject({ status: 409, code: 'PLAN_CHANGED' })
+  expect(place.read('a.txt')).toBe('mine\n')
+  writeFileSync(`${place.cwd}/a.txt`, 'one\n')
+
+  expect(await session.call('POST', '/rewind', asked)).toEqual({ plan, failures: [] })
   expect(() => place.read('a.txt')).toThrow('ENOENT')
   await session.send('next')
   await session.sees('turn/end', 2)

@@ -141,7 +141,7 @@ test('a long list is remembered, but never outlives a change to a log, or its de
   const first = (await sessions('list', '--json')).stdout
   expect([(await sessions('list', '--json')).stdout, readdirSync(join(home, 'cache'))]).toEqual([
     first,
-    ['headings.json'],
+    ['code', 'headings.json'],
   ])
   writeFileSync(copy(7), 'nonsense\n')
   expect((await sessions('list', '-n', '1')).stdout).toMatch(/copy-7 .*\[unreadable\] damaged at line 1/)

@@ -6,7 +6,7 @@ import { onDisk } from '../support/logs.ts'
 import { call, MOCK, textOf, tool } from '../support/runtime.ts'
 
 /** One long turn that is compacted near its end, with a prompt left parked. */
-async function compactedSession() {
+async function compactedSession(compactsAt = 258) {
   const { ctx, layout } = await onDisk()
   ctx.llm.registerAdapter(
     ['mock'],
@@ -15,7 +15,8 @@ async function compactedSession() {
   ctx.tools.register(tool('t', () => 'ok'))
   ctx.on('agent/pre-step', ({ agent: { session }, step }, next) => {
     const removedCount = session.deriveMessages().length
-    if (step === 258) session.append('history/spliced', { start: 0, removedCount, inserted: [userMessage('summary')] })
+    if (step === compactsAt)
+      session.append('history/spliced', { start: 0, removedCount, inserted: [userMessage('summary')] })
     return next()
   })
   const { agent, dispose } = await ctx.agents.create({ sessionId: 's', agentOptions: MOCK })
@@ -54,6 +55,14 @@ test('a resume from a checkpoint reads none of the log before it, and equals a f
   rmSync(checkpoint)
   expect(await reopen()).toEqual(fromCheckpoint)
   expect(existsSync(checkpoint)).toBe(true)
+})
+
+test('a long session that was never compacted gets a checkpoint as it closes', async () => {
+  const { checkpoint, reopen } = await compactedSession(Infinity)
+  expect(existsSync(checkpoint)).toBe(true)
+  const fromCheckpoint = await reopen()
+  rmSync(checkpoint)
+  expect([fromCheckpoint.history.length, fromCheckpoint]).toEqual([522, await reopen()])
 })
 
 test('a turn that crashed after its checkpoint is closed', async () => {

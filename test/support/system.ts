@@ -14,7 +14,7 @@ export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interv
 
 export function scratch(files = {}, parent = tmpdir()) {
   const folder = realpathSync(mkdtempSync(join(parent, 'reins-test-')))
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }))
   for (const [name, content] of Object.entries<any>(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true })
     writeFileSync(join(folder, name), content)

@@ -3,6 +3,7 @@ import type { SessionEvent } from '../../session/events.ts'
 import { assertApplicable } from '../../session/shapes.ts'
 import { SessionState } from '../../session/state.ts'
 import type { SessionHeader } from '../../session/store.ts'
+import { malformed } from '../../store/format.ts'
 import { isHeld } from '../../store/holder.ts'
 import { idOf } from '../../store/layout.ts'
 import { type LogReader, withReader } from '../../store/reader.ts'
@@ -77,7 +78,7 @@ export class Recorder {
       this.collector.take(event, this.state, this.timeline.current)
       this.state.apply(event)
     } catch (error) {
-      this.noteDamage(`its ${event.type} event is malformed (${messageOf(error)})`)
+      this.noteDamage(malformed(event, error))
     }
   }
 

@@ -1,7 +1,7 @@
 import { printable } from '../../kernel/printable.ts'
 import { count, formatTime, oneLine } from '../../kernel/text.ts'
 import { describeSpend, type Spend } from '../../llm/spend.ts'
-import type { Entry } from '../../transcript/index.ts'
+import type { Entry } from '../../transcript/entries.ts'
 import { showDiff } from '../diff.ts'
 import { paint } from '../terminal.ts'
 

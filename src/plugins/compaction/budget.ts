@@ -2,7 +2,7 @@ export const PLUGIN = 'compaction'
 
 /** The share of the window at which history is compacted. The rest is for a reply, or for the summary. */
 export const DEFAULT_THRESHOLD = 0.8
-export const LEAST_REPLY_TOKENS = 256
+const LEAST_REPLY_TOKENS = 256
 
 /** What a request of `size` tokens leaves for its reply, less a margin for error. */
 export const roomForReply = (window: number, size: number): number => Math.floor(window * 0.98 - size)

@@ -19,7 +19,7 @@ export function clipText(text: string, limit: number, advice = ''): string {
 const PAGING_ADVICE = ' To see it, ask for less at a time, as with the offset and limit of read.'
 
 /** Calls and reasoning stay whole: a provider may have signed them. */
-export function clipBlocks(blocks: readonly Block[], limit: number, advice = ''): readonly Block[] {
+function clipBlocks(blocks: readonly Block[], limit: number, advice = ''): readonly Block[] {
   const tokens = tokensOfBlocks(blocks)
   if (tokens <= limit) return blocks
   return blocks.map((block): Block => {

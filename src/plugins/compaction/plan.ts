@@ -1,3 +1,4 @@
+import { fairShare } from '../../kernel/fit.ts'
 import { type Message, toolResultOf } from '../../llm/message.ts'
 import { clipMessage } from './clip.ts'
 import { tokensOf } from './tokens.ts'
@@ -45,16 +46,19 @@ function startOfUnanswered(history: readonly Message[]): number {
 }
 
 /** The size to which the largest messages must be cut for all to fit `limit`. The small ones stay whole. */
-function fairShare(messages: readonly Message[], limit: number): number {
-  const sizes = messages.map((message) => tokensOf([message])).toSorted((a, b) => b - a)
-  let left = limit
-  while (sizes.length > 0 && (sizes.at(-1) ?? 0) <= left / sizes.length) left -= sizes.pop() ?? 0
-  return sizes.length === 0 ? Infinity : Math.max(LEAST_TOKENS_KEPT, left / sizes.length)
+function shareOf(messages: readonly Message[], limit: number): number {
+  return Math.max(
+    LEAST_TOKENS_KEPT,
+    fairShare(
+      messages.map((message) => tokensOf([message])),
+      limit,
+    ),
+  )
 }
 
 function withResultsCut(messages: readonly Message[], limit: number): Message[] {
   const results = messages.filter(toolResultOf)
-  const share = fairShare(results, limit - (tokensOf(messages) - tokensOf(results)))
+  const share = shareOf(results, limit - (tokensOf(messages) - tokensOf(results)))
   return messages.map((message) => (toolResultOf(message) ? clipMessage(message, share) : message))
 }
 
@@ -66,7 +70,7 @@ function promptsWithin(messages: readonly Message[], limit: number): Message[] {
   let left = limit - [...chosen].reduce((sum, prompt) => sum + leastOf(prompt), 0)
   for (const prompt of prompts.slice(1, -1).toReversed()) if ((left -= leastOf(prompt)) >= 0) chosen.add(prompt)
   const kept = prompts.filter((prompt) => chosen.has(prompt))
-  const share = fairShare(kept, limit)
+  const share = shareOf(kept, limit)
   return kept.map((prompt) => clipMessage(prompt, share))
 }
 

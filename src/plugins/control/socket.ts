@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto'
 import { lstatSync } from 'node:fs'
 import { connect, type Socket } from 'node:net'
-import { dirname, join } from 'node:path'
+import { dirname } from 'node:path'
 import { ReinsError } from '../../kernel/errors.ts'
+import { statePath } from '../../kernel/home.ts'
 import { isRecord, tryParseJson } from '../../kernel/values.ts'
 import type { Order, Receipt } from './orders.ts'
 
@@ -14,7 +15,7 @@ const SILENCE_LIMIT_MS = 12_000
 const ORDER_LIFE_MS = 10_000
 
 export function socketPath(home: string, sessionId: string): string {
-  const path = join(home, 'run', `${sessionId}.sock`)
+  const path = statePath(home, 'run', `${sessionId}.sock`)
   if (Buffer.byteLength(path) <= MAX_SOCKET_PATH) return path
   // Not TMPDIR, which can differ between a person's terminals.
   return `/tmp/reins-${process.getuid?.()}/${createHash('sha256').update(path).digest('hex').slice(0, 24)}.sock`

@@ -2,6 +2,7 @@
 import { rmSync, statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { namesIn, readJsonIfSound, writePrivateFile } from '../../kernel/files.ts'
+import { statePath } from '../../kernel/home.ts'
 import { isRecord } from '../../kernel/values.ts'
 import type { Advert } from './listing.ts'
 import { digestOf } from './names.ts'
@@ -9,7 +10,7 @@ import { digestOf } from './names.ts'
 const MAX_FILES = 200
 
 export const cacheFile = (home: string, identity: unknown): string =>
-  join(home, 'cache', 'mcp', `${digestOf(JSON.stringify(identity)).slice(0, 32)}.json`)
+  statePath(home, 'cache', 'mcp', `${digestOf(JSON.stringify(identity)).slice(0, 32)}.json`)
 
 export function readAdvert(file: string): Advert | undefined {
   const saved = readJsonIfSound(file)

@@ -1,7 +1,7 @@
-import { join } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client'
 import { messageOf, ReinsError } from '../../kernel/errors.ts'
+import { statePath } from '../../kernel/home.ts'
 import { tryParseJson } from '../../kernel/values.ts'
 import { imageTypeOf } from '../../llm/image.ts'
 import { showImage } from '../../tools/image.ts'
@@ -69,7 +69,7 @@ export async function presentResult(result: CallToolResult, server: Server, exec
   if (structuredContent !== undefined && !isRepeated(structuredContent, texts, content))
     texts.push(JSON.stringify(structuredContent))
 
-  const output = new CappedOutput({ folder: join(home, 'output', exec.agent.session.id), secrets: [] })
+  const output = new CappedOutput({ folder: statePath(home, 'output', exec.agent.session.id), secrets: [] })
   output.add(Buffer.from(texts.map((text) => pageable(variables.redact(text))).join('\n')))
   const shown = output.finish() || '[No output.]'
   if (isError) throw new ReinsError('MCP_TOOL_ERROR', shown)

@@ -1,11 +1,12 @@
 import { existsSync, readFileSync, statSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { basename, dirname, join, resolve } from 'node:path'
+import { PRIVATE_FOLDERS } from '../../kernel/home.ts'
 import { isEnvFile } from '../../kernel/secrets.ts'
 import { absolutePath, isWithin, realPath, repositoryOf } from '../../kernel/paths.ts'
 
 const SECRETS_IN_HOME = ['.ssh', '.aws', '.gnupg', '.netrc', '.git-credentials', '.config/gh']
-const SECRETS_OF_OURS = ['credentials', 'sessions', 'snapshots', 'run', 'cache']
+const SECRETS_OF_OURS = ['credentials', ...PRIVATE_FOLDERS]
 const HOME_SETTINGS = ['permissions.json', 'config.yaml', 'trust.json', 'plugins']
 /** What these hold runs outside the sandbox, once it is trusted. */
 const PROJECT_SETTINGS = [

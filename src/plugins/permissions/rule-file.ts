@@ -13,7 +13,7 @@ export interface RuleFile {
   readonly always?: Record<string, string[]>
 }
 
-export const ruleFilePath = (home: string): string => join(home, 'permissions.json')
+const ruleFilePath = (home: string): string => join(home, 'permissions.json')
 
 function assertRules(list: unknown, key: string): void {
   if (!Array.isArray(list) || !list.every((rule) => typeof rule === 'string'))

@@ -51,7 +51,7 @@ function bubblewrap(program: string, fence: Fence): string[] {
 }
 
 /** Paths go in as parameters, so that no name can break out of the profile. In a profile, the last match decides. */
-export function seatbelt(program: string, fence: Fence): string[] {
+function seatbelt(program: string, fence: Fence): string[] {
   const RULES = {
     writable: 'allow file-read* file-write*',
     readOnly: 'deny file-write*',

@@ -4,7 +4,7 @@ import { parentOf } from '../../agent/family.ts'
 import { messageOf } from '../../kernel/errors.ts'
 import type { Failure } from '../../llm/chunk.ts'
 import type { CallConfig } from '../../llm/request.ts'
-import { changed, modelName, parseModel, selectionOf } from '../../providers/selection.ts'
+import { changed, modelName, parseModel, ownModelOf } from '../../providers/selection.ts'
 import type { Session } from '../../session/session.ts'
 import { PLUGIN, tell } from './notice.ts'
 
@@ -33,7 +33,7 @@ export class StandIn {
   async takeOver(agent: Agent, failure: Failure): Promise<boolean> {
     const { name, lastTurnTried } = this
     const { session } = agent
-    const own = selectionOf(session) ?? agent.options
+    const own = ownModelOf(agent)
     const models = this.ctx.get('models')
     if (!models || lastTurnTried.get(session) === session.lastTurn || modelName(own) === name) return false
     lastTurnTried.set(session, session.lastTurn)

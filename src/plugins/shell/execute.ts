@@ -1,5 +1,5 @@
-import { join } from 'node:path'
 import { ReinsError } from '../../kernel/errors.ts'
+import { statePath } from '../../kernel/home.ts'
 import { eventsOf } from '../../kernel/scope.ts'
 import { environmentWithout } from '../../kernel/secrets.ts'
 import type { ToolExecution } from '../../tools/tool.ts'
@@ -35,7 +35,7 @@ export async function prepareLaunch(
   const env = { ...environmentWithout(secrets), ...UNATTENDED, ...confinement?.env }
   return {
     command: { script, fence: confinement, cwd: session.cwd, env, timeoutMs },
-    spillPlace: { folder: join(home, 'output', session.id), secrets },
+    spillPlace: { folder: statePath(home, 'output', session.id), secrets },
     advice: confinement?.advice,
     neverStarted: confinement?.neverStarted,
   }

@@ -2,6 +2,7 @@ import { accessSync, constants, existsSync, lstatSync, type Stats } from 'node:f
 import { join, relative } from 'node:path'
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { codeOf, ReinsError } from '../../kernel/errors.ts'
+import { STATE_FOLDERS } from '../../kernel/home.ts'
 import { realPath } from '../../kernel/paths.ts'
 import { fromRaw, git, onDisk, type RawPath, splitAtNuls, toRaw } from './git.ts'
 import type { SnapshotLimits } from './limits.ts'
@@ -95,9 +96,7 @@ function isReadable(path: Buffer, { uid, mode }: Stats): boolean {
 export async function survey(surveyor: Surveyor): Promise<Survey> {
   const { cwd, home, limits, signal } = surveyor
   const found: Survey = { files: [], unseen: [], secret: [] }
-  const ownState = new Set(
-    ['sessions', 'snapshots', 'run', 'cache', 'output'].map((name) => toRaw(relative(cwd, join(realPath(home), name)))),
-  )
+  const ownState = new Set(STATE_FOLDERS.map((name) => toRaw(relative(cwd, join(realPath(home), name)))))
   const links = new Set<RawPath>()
   let bytes = 0
   const tooLarge = (what: string): Error =>

@@ -13,7 +13,7 @@ import {
 import { join } from 'node:path'
 import { ReinsError } from '../../kernel/errors.ts'
 import { readJsonIfSound } from '../../kernel/files.ts'
-import { workspaceName } from '../../kernel/home.ts'
+import { statePath, workspaceName } from '../../kernel/home.ts'
 import { lockWithin } from '../../kernel/lock.ts'
 import { git, joinWithNuls, type RawPath, splitAtNuls } from './git.ts'
 import type { SnapshotLimits } from './limits.ts'
@@ -59,7 +59,7 @@ const SETTINGS = [
   'core.protectNTFS=false',
 ]
 
-export const vaultFolder = (home: string, cwd: string): string => join(home, 'snapshots', workspaceName(cwd))
+const vaultFolder = (home: string, cwd: string): string => statePath(home, 'snapshots', workspaceName(cwd))
 
 /** The snapshots of one workspace: a git object store of our own, with its own index, and a record of each span. */
 export class Vault {

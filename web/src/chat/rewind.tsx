@@ -19,11 +19,15 @@ export function RewindDialog({ session, turn, onRewound, onClose }: Props): Reac
   const [failures, setFailures] = useState<Rewound['failures']>([])
   const { run, isBusy, problem } = useAction()
   const ask = (rewind: Rewind): Promise<Rewound> => api('POST', `/sessions/${session}/rewind`, { turn, ...rewind })
-  useEffect(() => void run(async () => setPlan((await ask({ dryRun: true })).plan)), [])
+  const look = async (): Promise<void> => setPlan((await ask({ dryRun: true })).plan)
+  useEffect(() => void run(look), [])
 
   const go = (rewind: Rewind): void =>
     void run(async () => {
-      const done = await ask(rewind)
+      const done = await ask({ ...rewind, shown: plan?.files }).catch(async (error: unknown) => {
+        await look()
+        throw error
+      })
       if (turn && done.plan.prompts[0]) onRewound(done.plan.prompts[0])
       setFailures(done.failures)
       if (done.failures.length === 0) onClose()

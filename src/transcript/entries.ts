@@ -136,7 +136,7 @@ export function entryOf(event: SessionEvent): Entry | undefined {
       }
       return answer === 'nobody' || answer === 'cancelled'
         ? undefined
-        : { kind: 'notice', text: `the person said ${said[answer]}` }
+        : { kind: 'notice', text: `you said ${said[answer]}` }
     }
     case 'plugin/notice':
       return { kind: 'notice', text: event.data.text, stopsTurn: event.data.stopsTurn }
