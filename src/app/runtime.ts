@@ -4,6 +4,7 @@ import { messageOf, ReinsError } from '../kernel/errors.ts'
 import { compose, type Composition, type Place } from './config/compose.ts'
 import { type Layer, mistakeAt } from './config/layer.ts'
 import type { Row } from './config/row.ts'
+import { withoutStackTraces } from './stackless.ts'
 
 interface Ready {
   readonly row: Row
@@ -32,6 +33,7 @@ export class Runtime {
   /** `warn` hears what plugins log as a warning or an error. */
   static async start(place: Place, lastLayers: readonly Layer[], warn: (text: string) => void): Promise<Runtime> {
     const runtime = new Runtime(await compose(place, lastLayers), lastLayers)
+
     // A plugin that fails to load is logged by Cordis, and also thrown from here.
     const early: string[] = []
     let hear = (text: string): unknown => early.push(text)
@@ -122,15 +124,19 @@ export class Runtime {
     return ready
   }
 
+  private load(ready: Ready): Promise<void> {
+    const fiber = this.ctx.plugin(ready.plugin, ready.config)
+    this.loaded.set(ready.row.id, { ...ready, fiber })
+    return settle(ready.row, fiber)
+  }
+
   private async swap(leaving: readonly string[], coming: readonly Ready[]): Promise<void> {
     for (const id of leaving.toReversed()) {
       await this.loaded.get(id)?.fiber.dispose()
       this.loaded.delete(id)
     }
     for (const ready of coming) {
-      const fiber = this.ctx.plugin(ready.plugin, ready.config)
-      this.loaded.set(ready.row.id, { ...ready, fiber })
-      await settle(ready.row, fiber)
+      await (ready.row.stock ? withoutStackTraces(() => this.load(ready)) : this.load(ready))
     }
     // A row may have been waiting for a service of a later one.
     for (const { row, fiber } of this.loaded.values()) {

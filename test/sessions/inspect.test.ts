@@ -146,5 +146,5 @@ test('a long list is remembered, but never outlives a change to a log, or its de
   writeFileSync(copy(7), 'nonsense\n')
   expect((await sessions('list', '-n', '1')).stdout).toMatch(/copy-7 .*\[unreadable\] damaged at line 1/)
   await sessions('delete', 'copy-8')
-  expect(readdirSync(join(home, 'cache'))).toEqual([])
+  expect(readdirSync(join(home, 'cache'))).toEqual(['code'])
 })
