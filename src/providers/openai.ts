@@ -13,4 +13,7 @@ export const dataUrl = ({ mediaType, data }: ImageBlock): string => `data:${medi
 export const hasImages = (content: readonly Shown[]): boolean => content.some((block) => block.type === 'image')
 
 export const linesOf = (content: readonly Shown[]): string =>
-  content.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n')
+  content
+    .filter((block) => block.type === 'text')
+    .map(({ text }) => text)
+    .join('\n')

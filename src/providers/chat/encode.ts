@@ -40,7 +40,7 @@ function settings({ model, reasoningEffort, tools }: RequestContent, format: For
 export function chatBodies(format: Format, dialect: ChatDialect): (request: RequestContent) => Body {
   const encodeTools = toolListEncoder((tool) => ({ type: 'function', function: tool }))
   const turns = new TurnEncoder(
-    (turn, previous) => (previous ? ',' : '') + stringify(messagesOf(turn, dialect)).slice(1, -1),
+    (turn, previous) => (previous ? ',' : '') + messagesOf(turn, dialect).map(stringify).join(),
   )
   return (request) => {
     const { history, ending } = turns.encode(request.messages, rulesFor(request, format, dialect))

@@ -17,10 +17,9 @@ function isShowable({ mediaType, data }: ImageBlock, { maxImageLength }: Rules):
 
 /** What can be sent of a user's message or a tool's result. */
 export function shownBlocks(content: readonly Block[], rules: Rules): Shown[] {
-  return content.flatMap((block): Shown[] => {
-    if (block.type === 'image') return [isShowable(block, rules) ? block : HIDDEN_IMAGE]
-    return block.type === 'text' && !isBlank(block.text) ? [block] : []
-  })
+  return content
+    .filter((block): block is Shown => block.type === 'image' || (block.type === 'text' && !isBlank(block.text)))
+    .map((block) => (block.type === 'text' || isShowable(block, rules) ? block : HIDDEN_IMAGE))
 }
 
 /** Servers refuse a history with arguments that they can't parse. The call's result says what was wrong. */
@@ -46,20 +45,21 @@ export function saidBlocks(message: Message, rules: Rules): Said[] {
   // A reply whose calls become text is no longer the one that was signed.
   const isRetold = rules.callsAsText && message.content.some((block) => block.type === 'tool-call')
   const isReplayed = isOwn(message, rules) && !isRetold
-  const blocks = message.content.flatMap((block): Said[] => {
+  const toSaid = (block: Block): Said | false => {
     switch (block.type) {
       case 'reasoning':
-        return isReplayed && rules.acceptsReasoning(block) ? [block] : []
+        return isReplayed && rules.acceptsReasoning(block) && block
       case 'text':
-        return isBlank(block.text) ? [] : [isReplayed ? block : note(block.text)]
+        return !isBlank(block.text) && (isReplayed ? block : note(block.text))
       case 'tool-call':
-        return [legalCall(isReplayed ? block : { ...block, opaque: undefined })]
+        return legalCall(isReplayed ? block : { ...block, opaque: undefined })
       case 'image':
-        return [HIDDEN_IMAGE]
+        return HIDDEN_IMAGE
       default:
-        return []
+        return false
     }
-  })
+  }
+  const blocks = message.content.map(toSaid).filter((block) => block !== false)
   const end = blocks.findLastIndex((block) => block.type !== 'reasoning') + 1
   return end === 0 || rules.reasoningLeads ? blocks.slice(0, end) : blocks
 }

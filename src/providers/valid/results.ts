@@ -33,6 +33,7 @@ function imagesOf({ callId, content }: Result): Shown[] {
 export function resultsTurn(calls: readonly OpenCall[], rules: Rules): Turn {
   const results = calls.map((call) => resultOf(call, rules))
   if (rules.callsAsText) return { role: 'user', results: [], content: results.flatMap(retell) }
-  if (rules.resultsHoldImages) return { role: 'user', results, content: [] }
+  const hasImage = results.some(({ content }) => content.some((block) => block.type === 'image'))
+  if (rules.resultsHoldImages || !hasImage) return { role: 'user', results, content: [] }
   return { role: 'user', results: results.map(withoutImages), content: results.flatMap(imagesOf) }
 }
