@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto'
-import { fstatSync, readSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { closeSync, fstatSync, openSync, readSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { readJsonIfSound } from '../kernel/files.ts'
 import { isRecord } from '../kernel/values.ts'
 import type { SavedState } from '../session/state.ts'
@@ -17,6 +17,7 @@ export interface Checkpoint {
 /** Change this with the shape of `SavedState`. */
 const CHECKPOINT_VERSION = 2
 const SEALED_BYTES = 4096
+const MESSAGES_PER_PIECE = 64
 
 /** Ties a checkpoint to the log's first bytes, and to the last that it covers. */
 function sealOf({ file }: HeldLog, offset: number): string {
@@ -28,12 +29,27 @@ function sealOf({ file }: HeldLog, offset: number): string {
   return hash.digest('hex')
 }
 
+/** The JSON of `{ ...fields, state }`. As one string, a long history would be in memory twice more. */
+function* piecesOf(fields: object, { history, ...rest }: SavedState): Generator<string> {
+  yield JSON.stringify({ ...fields, state: { ...rest, history: [] } }).slice(0, -']}}'.length)
+  for (let start = 0; start < history.length; start += MESSAGES_PER_PIECE) {
+    const messages = JSON.stringify(history.slice(start, start + MESSAGES_PER_PIECE)).slice(1, -1)
+    yield start === 0 ? messages : `,${messages}`
+  }
+  yield ']}}'
+}
+
 /** Everything that `state` covers must have been written. */
 export function saveCheckpoint(log: HeldLog, header: SessionHeader, state: SavedState): void {
   const draft = sidecarOf(log.path, 'draft')
   const offset = fstatSync(log.file.fd).size
   try {
-    writeFileSync(draft, JSON.stringify({ seal: sealOf(log, offset), offset, header, state }), { mode: 0o600 })
+    const fd = openSync(draft, 'w', 0o600)
+    try {
+      for (const piece of piecesOf({ seal: sealOf(log, offset), offset, header }, state)) writeFileSync(fd, piece)
+    } finally {
+      closeSync(fd)
+    }
     renameSync(draft, sidecarOf(log.path, 'checkpoint'))
   } finally {
     rmSync(draft, { force: true })
