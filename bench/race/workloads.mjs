@@ -62,6 +62,8 @@ async function repository(arena, note) {
   git('add', '.')
   git('commit', '--no-gpg-sign', '--message', 'Add 50,000 files')
   git('repack', '-d')
+  // Or the first harness to sync a file would wait for all of these.
+  execFileSync('sync')
   await prime(arena)
   for (let n = 0; n < 3; n++) {
     const run = await arena.run([answer()])

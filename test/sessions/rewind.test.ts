@@ -323,3 +323,15 @@ describe('a rewind loses nothing', () => {
     expect(contents(requests.at(-1)!).slice(3)).toEqual([expect.stringContaining('carry on')])
   })
 })
+
+test('a first snapshot of many files is packed, and gives them back byte for byte', async () => {
+  const { turn, rewind, tree, home } = await project(`
+    mkdir many; for n in $(seq 1100); do printf "$n\\r\\n" > many/$n.txt; done
+    echo '* text=auto eol=lf' > .gitattributes; touch many/empty; ln -s 1.txt many/link`)
+  const before = tree()
+  await turn('rm -r many')
+  expect(Object.keys(tree())).toEqual(['.gitattributes'])
+  expect(Object.keys(treeOf(join(home, 'snapshots'))).length).toBeLessThan(50)
+  expect((await rewind('1')).code).toBe(0)
+  expect(tree()).toEqual(before)
+})

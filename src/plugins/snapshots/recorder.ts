@@ -6,6 +6,9 @@ import { DEFAULT_LIMITS } from './limits.ts'
 import { prune } from './prune.ts'
 import { Vault, type Workspace } from './vault.ts'
 
+const SLOW_MS = 3000
+const SLOW_HINT = 'taking a snapshot of the workspace, so that this turn can be taken back. The first takes longest'
+
 /** Takes one agent's snapshots: one before a turn's first side effect, and one when that turn ends. */
 export class Recorder {
   private readonly agent: Agent
@@ -48,6 +51,7 @@ export class Recorder {
     await this.closing
     this.startedAt = Date.now()
     let id: string | undefined
+    const hint = setTimeout(() => signal.aborted || this.tell(SLOW_HINT), SLOW_MS)
     try {
       id = await Vault.use(this.workspace, async (vault) => vault.record({ before: await vault.capture() }), signal)
       session.append('workspace/snapshot', { turn, id })
@@ -55,12 +59,17 @@ export class Recorder {
       signal.throwIfAborted()
       const skipped = messageOf(error)
       session.append('workspace/snapshot', { turn, skipped })
-      const text = `a rewind won't be able to restore files, because ${skipped}`
-      if (skipped !== this.lastComplaint) session.append('plugin/notice', { plugin: 'snapshots', text })
+      if (skipped !== this.lastComplaint) this.tell(`a rewind won't be able to restore files, because ${skipped}`)
       this.lastComplaint = skipped
+    } finally {
+      clearTimeout(hint)
     }
     await session.flush()
     return id
+  }
+
+  private tell(text: string): void {
+    this.agent.session.append('plugin/notice', { plugin: 'snapshots', text })
   }
 
   private async close(opening: Promise<string | undefined>, startedAt: number, periods: Period[]): Promise<void> {

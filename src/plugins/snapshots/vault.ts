@@ -59,6 +59,11 @@ const SETTINGS = [
   'core.protectNTFS=false',
 ]
 
+const ADD = ['update-index', '--add', '--remove', '--replace', '-z', '--stdin']
+const LEAST_FILES_TO_PACK = 1000
+/** git compares each object with all that the pack has so far. */
+const FILES_PER_PACK = 10_000
+
 const vaultFolder = (home: string, cwd: string): string => statePath(home, 'snapshots', workspaceName(cwd))
 
 /** The snapshots of one workspace: a git object store of our own, with its own index, and a record of each span. */
@@ -110,8 +115,23 @@ export class Vault {
     const gone = splitAtNuls(indexed).filter((path) => !present.has(path))
     if (gone.length > 0) await this.git(['update-index', '--force-remove', '-z', '--stdin'], joinWithNuls(gone))
     // In the index's own order, each new entry is an append.
-    await this.git(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], joinWithNuls(files.toSorted()))
+    const sorted = files.toSorted()
+    if (indexed === '' && files.length > LEAST_FILES_TO_PACK && (await this.canPack())) await this.pack(sorted)
+    else await this.git(ADD, joinWithNuls(sorted))
     return { tree: (await this.git(['write-tree'])).trim(), unseen, secret }
+  }
+
+  /** An older git would make a pack of each file. */
+  private async canPack(): Promise<boolean> {
+    const [major = 0, minor = 0] = (await this.git(['version'])).match(/\d+/g)?.map(Number) ?? []
+    return major > 2 || minor >= 38
+  }
+
+  /** Far quicker and smaller than a file for each object. Pruning leaves packs alone, so only a first snapshot does it. */
+  private async pack(files: readonly RawPath[]): Promise<void> {
+    const packing = ['-c', 'core.bigFileThreshold=0', '-c', 'pack.compression=1', ...ADD]
+    for (let start = 0; start < files.length; start += FILES_PER_PACK)
+      await this.git(packing, joinWithNuls(files.slice(start, start + FILES_PER_PACK)))
   }
 
   async compare(from: Snapshot, to: Snapshot): Promise<Difference[]> {
