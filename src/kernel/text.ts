@@ -19,9 +19,12 @@ export function count(amount: number, noun: string): string {
 
 const twoDigits = (value: number): string => String(value).padStart(2, '0')
 
+export function formatDay(date: Date): string {
+  return `${date.getFullYear()}-${twoDigits(date.getMonth() + 1)}-${twoDigits(date.getDate())}`
+}
+
 /** Local time, to the minute. `Intl` would take longer to load than a listing takes. */
 export function formatTime(time: number): string {
   const date = new Date(time)
-  const day = `${date.getFullYear()}-${twoDigits(date.getMonth() + 1)}-${twoDigits(date.getDate())}`
-  return `${day} ${twoDigits(date.getHours())}:${twoDigits(date.getMinutes())}`
+  return `${formatDay(date)} ${twoDigits(date.getHours())}:${twoDigits(date.getMinutes())}`
 }

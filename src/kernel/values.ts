@@ -9,7 +9,9 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 /** The fields that have a value, for laying one set of settings over another. */
 export function stated<Fields extends object>(fields: Fields): Partial<Fields> {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<Fields>
+  const given: Partial<Fields> = {}
+  for (const key in fields) if (fields[key] !== undefined) given[key] = fields[key]
+  return given
 }
 
 /** This deep, a value that is frozen already is not walked again, or a cycle would never end. */

@@ -3,7 +3,7 @@ import { codeOf, messageOf, ReinsError } from '../kernel/errors.ts'
 import { eventsOf } from '../kernel/scope.ts'
 import { ScopedRegistry } from '../kernel/scoped-registry.ts'
 import { HotService } from '../kernel/service.ts'
-import { isRecord, type Undo } from '../kernel/values.ts'
+import { isRecord, stated, type Undo } from '../kernel/values.ts'
 import type { Chunk, Usage } from './chunk.ts'
 import { type Content, type Message, userMessage } from './message.ts'
 import type { BodyFingerprint, CallConfig, CallDefaults, LlmAdapter, ModelInfo, ModelRequest } from './request.ts'
@@ -57,8 +57,8 @@ export class LlmService extends HotService {
     const { provider, model } = given
     if (!provider || !model) throw new ReinsError('NO_MODEL', 'a call needs both a provider and a model')
     const { defaults = {}, ...info } = (await this.adapterFor(provider).describe?.(given)) ?? {}
-    const settings = DEFAULTABLE.map((key) => [key, given[key] ?? defaults[key]] as const)
-    const config = { provider, model, ...Object.fromEntries(settings.filter(([, value]) => value !== undefined)) }
+    const reasoningEffort = given.reasoningEffort ?? defaults.reasoningEffort
+    const config = { provider, model, ...stated({ reasoningEffort, maxTokens: given.maxTokens ?? defaults.maxTokens }) }
     return { ...info, config, defaulted: DEFAULTABLE.filter((key) => given[key] === undefined && key in config) }
   }
 

@@ -2,7 +2,7 @@ import { messageOf, ReinsError } from '../kernel/errors.ts'
 import { redact } from '../kernel/secrets.ts'
 import { stated } from '../kernel/values.ts'
 import type { Chunk, Usage } from '../llm/chunk.ts'
-import type { BodyFingerprint, CallConfig, LlmAdapter, ModelInfo, ModelRequest } from '../llm/request.ts'
+import type { BodyFingerprint, CallConfig, CallDefaults, LlmAdapter, ModelInfo, ModelRequest } from '../llm/request.ts'
 import { type Endpoint, toEndpoint } from './endpoint.ts'
 import { ProviderError } from './errors.ts'
 import { formatFor, openWire } from './formats.ts'
@@ -18,10 +18,18 @@ export const STALL_SECONDS = 600
 interface Model extends ModelFacts {
   readonly wire: Wire
   readonly url: URL
+  readonly info: ModelInfo
 }
 
 export function keyVariableOf(name: string, settings: ProviderSettings): string | undefined {
   return settings.keyVariable ?? presetNamed(name)?.keyVariable
+}
+
+function defaultsOf({ contextWindow = Infinity, reasoningEffort, maxTokens }: ModelFacts, wire: Wire): CallDefaults {
+  // A format's own limit suits the largest models, and would leave a small one no room for a prompt.
+  const demanded = wire.defaults?.maxTokens
+  maxTokens ??= demanded && Math.min(demanded, Math.ceil(contextWindow / 4))
+  return { ...wire.defaults, ...stated({ reasoningEffort, maxTokens }) }
 }
 
 /** One provider: its preset, if it has one, under the person's settings. */
@@ -47,14 +55,9 @@ export class ProviderAdapter implements LlmAdapter {
 
   async describe({ model }: CallConfig): Promise<ModelInfo> {
     const known = this.models.get(model)
-    const { wire, contextWindow, images, reasoningEffort, ...rest } =
-      known && Date.now() < (known.askAgainAt ?? Infinity) ? known : await this.lookUp(model)
-    if (rest.doubt && !contextWindow) throw new ReinsError('UNLISTED_MODEL', rest.doubt)
-    // A format's own limit suits the largest models, and would leave a small one no room for a prompt.
-    const demanded = wire.defaults?.maxTokens
-    const maxTokens = rest.maxTokens ?? (demanded && Math.min(demanded, Math.ceil((contextWindow ?? Infinity) / 4)))
-    const defaults = { ...wire.defaults, ...stated({ reasoningEffort, maxTokens }) }
-    return { baseUrl: this.endpoint.baseUrl, contextWindow, images, defaults }
+    const { doubt, info } = known && Date.now() < (known.askAgainAt ?? Infinity) ? known : await this.lookUp(model)
+    if (doubt && !info.contextWindow) throw new ReinsError('UNLISTED_MODEL', doubt)
+    return info
   }
 
   /** What is missing for it to be used. */
@@ -121,7 +124,14 @@ export class ProviderAdapter implements LlmAdapter {
     const format = formatFor(settings.wire ?? preset.wire, id, facts.images ?? false)
     const wire = openWire(format)
     if (!wire) throw new Error(`there is no request format "${format}"`)
-    const model = { ...facts, wire, url: new URL(this.endpoint.baseUrl + wire.path) }
+    const { baseUrl } = this.endpoint
+    const info = {
+      baseUrl,
+      contextWindow: facts.contextWindow,
+      images: facts.images,
+      defaults: defaultsOf(facts, wire),
+    }
+    const model = { ...facts, wire, url: new URL(baseUrl + wire.path), info }
     this.models.set(id, model)
     return model
   }

@@ -27,6 +27,8 @@ export function bodyMethods(
   /** Most requests are sent right after their fingerprint is taken. */
   let fingerprinted: Laid | undefined
 
+  let lastOpening = { text: '', bytes: Buffer.alloc(0) }
+
   function layOut(request: RequestContent): Laid {
     const body = bodyOf(request)
     const {
@@ -34,11 +36,12 @@ export function bodyMethods(
       insert,
       closing,
     } = body
+    if (body.opening !== lastOpening.text) lastOpening = { text: body.opening, bytes: Buffer.from(body.opening) }
     const moving = insert ? [Buffer.from(insert.text), bytes.subarray(insert.at)] : []
     return {
       request,
       body,
-      opening: Buffer.from(body.opening),
+      opening: lastOpening.bytes,
       at: insert?.at ?? bytes.length,
       tail: [...moving, Buffer.from(closing)],
     }

@@ -108,7 +108,12 @@ export class Connection {
       ...this.exchange.headers,
       ...(body && { 'content-type': 'application/json', 'content-length': length }),
     }
-    const outgoing = (this.outgoing = request(url, {
+    const outgoing = (this.outgoing = request({
+      // Given a URL, node:http would copy all of its parts several times over.
+      protocol: url.protocol,
+      host: url.hostname.replace(/^\[(.*)\]$/, '$1'),
+      port: url.port,
+      path: url.pathname + url.search,
       method: body ? 'POST' : 'GET',
       headers,
       ...this.proxy?.options,

@@ -47,6 +47,14 @@ function jsonValidator(schema: JsonSchema): (value: unknown) => Checked {
   }
 }
 
+/** Models fill optional arguments with null or "", meaning "absent". Undefined if there is no such argument. */
+function withoutBlanks(args: object, { required }: JsonSchema): object | undefined {
+  const entries = Object.entries(args)
+  const isRequired = (key: string): boolean => Array.isArray(required) && required.includes(key)
+  const given = entries.filter(([key, item]) => isRequired(key) || (item !== null && item !== ''))
+  return given.length < entries.length ? Object.fromEntries(given) : undefined
+}
+
 export function compileParameters(parameters: ToolParameters): ArgumentSchema {
   if (isStandard(parameters) && !parameters['~standard'].jsonSchema) {
     throw new ReinsError(
@@ -69,12 +77,10 @@ export function compileParameters(parameters: ToolParameters): ArgumentSchema {
         return { problem: `they are not JSON (${messageOf(error)}).` }
       }
       if (!isRecord(value)) return { problem: 'they must be a JSON object.' }
-      // Models fill optional arguments with null or "". Where the schema has no use for that, it means "absent".
-      const required: unknown[] = Array.isArray(json.required) ? json.required : []
-      const entries = Object.entries(value)
-      const given = entries.filter(([key, item]) => required.includes(key) || (item !== null && item !== ''))
-      const orWithoutBlanks = (checked: Checked): Awaitable<Checked> =>
-        'problem' in checked && given.length < entries.length ? validate(Object.fromEntries(given)) : checked
+      const orWithoutBlanks = (checked: Checked): Awaitable<Checked> => {
+        const given = 'problem' in checked && withoutBlanks(value, json)
+        return given ? validate(given) : checked
+      }
       const checked = validate(value)
       return checked instanceof Promise ? checked.then(orWithoutBlanks) : orWithoutBlanks(checked)
     },

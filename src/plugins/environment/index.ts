@@ -1,15 +1,16 @@
 import type { Context } from '@deepseek-ai/cordis'
 import type { Agent } from '../../agent/agent.ts'
 import { rootOf } from '../../agent/family.ts'
+import { formatDay } from '../../kernel/text.ts'
 import { describeHead, headFileOf } from './git.ts'
 import { describePane } from './tmux.ts'
 
 const PLUGIN = 'environment'
+const WEEKDAYS = ['Sun', 'Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat']
 
 /** Local, and without `Intl`, which takes milliseconds to start. */
 function describeDate(now: Date): string {
-  const day = new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10)
-  return `Date: ${now.toDateString().slice(0, 3)} ${day}`
+  return `Date: ${WEEKDAYS[now.getDay()]} ${formatDay(now)}`
 }
 
 function oncePerTurn<Value>(find: (cwd: string, last?: Value) => Value): (agent: Agent) => Value {

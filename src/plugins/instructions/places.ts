@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs'
 import { homedir } from 'node:os'
-import { join, relative, sep } from 'node:path'
+import { join, sep } from 'node:path'
 import { absolutePath, isWithin, projectFolders, realPath, repositoryOf } from '../../kernel/paths.ts'
 import type { Session } from '../../session/session.ts'
 
@@ -54,9 +54,9 @@ export class Trail {
 
     const path = realPath(absolutePath(given, cwd))
     if (!isWithin(path, this.top)) return
-    let folder = this.top
-    for (const name of relative(this.top, path).split(sep)) {
-      folder = join(folder, name)
+    let folder = this.top === sep ? '' : this.top
+    for (const name of path.slice(folder.length).split(sep).filter(Boolean)) {
+      folder += sep + name
       if (isWithin(cwd, folder)) continue
       if (PASSED_OVER.has(name)) return
       if (!this.seen.has(folder) && existsSync(folder + sep) && hasInstructions(folder)) this.finds.push(folder)
