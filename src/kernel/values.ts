@@ -14,15 +14,13 @@ export function stated<Fields extends object>(fields: Fields): Partial<Fields> {
   return given
 }
 
-/** This deep, a value that is frozen already is not walked again, or a cycle would never end. */
-const CYCLE_DEPTH = 10
-
-/** Freezes in place. */
-export function deepFreeze<T>(value: T, depth = 0): T {
-  if (typeof value !== 'object' || value === null || (depth > CYCLE_DEPTH && Object.isFrozen(value))) return value
-  Object.freeze(value)
-  if (Array.isArray(value)) for (let index = 0; index < value.length; index++) deepFreeze(value[index], depth + 1)
-  else for (const key in value) deepFreeze(value[key], depth + 1)
+/** Freezes in place. What is frozen already may be so only at its top, or be part of a cycle, so it is walked once. */
+export function deepFreeze<T>(value: T, walked?: Set<object>): T {
+  if (typeof value !== 'object' || value === null || walked?.has(value)) return value
+  if (Object.isFrozen(value)) (walked ??= new Set()).add(value)
+  else Object.freeze(value)
+  if (Array.isArray(value)) for (let index = 0; index < value.length; index++) deepFreeze(value[index], walked)
+  else for (const key in value) deepFreeze(value[key], walked)
   return value
 }
 

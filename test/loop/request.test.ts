@@ -219,3 +219,12 @@ test('observers hear events in the order in which they happened, whatever other 
   await ask()
   expect(heard).toEqual(['running', 'idle', 'running', 'idle'])
 })
+
+test('a message is frozen all the way down, below what was frozen already and around a cycle', () => {
+  const leaf = {}
+  const nested = Array.from({ length: 20 }).reduce((inner) => Object.freeze({ inner }), leaf)
+  const parent: any = { nested }
+  parent.children = Array.from({ length: 400 }, () => ({ parent }))
+  userMessage('hi', { kind: 'plugin', plugin: 'test', parent } as any)
+  expect([leaf, ...parent.children].every(Object.isFrozen)).toBe(true)
+})
