@@ -29,8 +29,7 @@ export class Dispatcher {
   }
 
   /** @internal */
-  add(name: string, wrapper: Listener, prepend: boolean): Undo {
-    const listener = bare(wrapper)
+  add(name: string, listener: Listener, prepend: boolean): Undo {
     const lists = prepend ? this.before : this.after
     const list = lists.get(name) ?? []
     lists.set(name, list)
@@ -67,7 +66,7 @@ export class Dispatcher {
   waterfall<K extends keyof Events>(name: K, ...args: Args<K>): Answer<K> {
     const chain = this.listeners(name)
     chain.push(args.pop() as Listener)
-    const callFrom = (index: number): unknown => chain[index]?.(...args, () => callFrom(index + 1))
+    const callFrom = (index: number): unknown => chain[index]?.call(undefined, ...args, () => callFrom(index + 1))
     return callFrom(0) as Answer<K>
   }
 
@@ -95,7 +94,7 @@ export class Dispatcher {
   }
 
   private listeners(name: string): Listener[] {
-    return this.own('before', name).concat(this.global(name), this.own('after', name))
+    return this.own('before', name).concat(this.global(name), this.own('after', name)).map(bare)
   }
 
   private own(place: 'before' | 'after', name: string): Listener[] {

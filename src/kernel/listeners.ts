@@ -25,5 +25,5 @@ export const bare = (listener: Listener): Listener => unwrapped.get(listener) ??
 /** Returns a function from an event's name to the listeners that it has then, outside any scope. */
 export function globalListeners(ctx: Context): (name: string) => Listener[] {
   const { _hooks: hooks } = ctx.events
-  return (name) => hooks[name]?.map(({ callback }) => bare(callback)) ?? []
+  return (name) => hooks[name]?.map(({ callback }) => callback) ?? []
 }

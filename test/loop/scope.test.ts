@@ -183,3 +183,14 @@ describe('the registry', () => {
     await expect(async () => new Context().plugin(core, { maxParallelToolCalls: 0 })).rejects.toThrow('from 1 up')
   })
 })
+
+test('undoing one of two registrations of a listener leaves the other in its place', async () => {
+  const { agent, ask } = await startAgent()
+  const order: string[] = []
+  const twice = () => void order.push('twice')
+  agent.ctx.on('agent/turn-stopping', twice)
+  agent.ctx.on('agent/turn-stopping', () => void order.push('between'))
+  agent.ctx.on('agent/turn-stopping', twice)()
+  await ask()
+  expect(order).toEqual(['twice', 'between'])
+})
