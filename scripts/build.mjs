@@ -45,13 +45,16 @@ const vendoring = {
   },
 }
 
-/** The package's own search for its binary takes 15 ms of every start. */
+/**
+ * The package's own search for its binary takes 15 ms of every start. The binary loads on first use, so that what takes
+ * no lock also works on a system that has none.
+ */
 const addonByName = {
   name: 'addon-by-name',
   setup(bundler) {
+    const binary = '`fs-native-extensions/prebuilds/${process.platform}-${process.arch}/fs-native-extensions.node`'
     bundler.onLoad({ filter: /fs-native-extensions\/binding\.js$/ }, () => ({
-      contents:
-        'module.exports = require(`fs-native-extensions/prebuilds/${process.platform}-${process.arch}/fs-native-extensions.node`)',
+      contents: `let addon; module.exports = new Proxy({}, { get: (_, name) => (addon ??= require(${binary}))[name] })`,
     }))
   },
 }
