@@ -17,34 +17,61 @@ const GROWTH_WORTH_SAVING = 1.05
 
 type Wrapped = (exports: unknown, require: (id: string) => unknown, module: unknown, filename: string) => void
 
-/** V8 checks neither the text of the source nor its own data, and would run stale code or crash on damaged code. */
-const sealOf = (source: Buffer, code: Buffer): Buffer => createHash('sha256').update(source).update(code).digest()
+interface Entry {
+  /** Where the code is kept. */
+  readonly place: string
+  /**
+   * V8 checks neither the text of the source nor its own data, and would run stale code or crash on damaged code. The
+   * source's path is sealed too, since Node 20 takes the one in stack traces from the code.
+   */
+  readonly sealOf: (code: Buffer) => Buffer
+}
 
-function readCode(place: string, source: Buffer): Buffer | undefined {
+/** Files that have no code kept yet. They share a listener, since Node warns of more than ten. */
+const savesAtExit = new Set<() => void>()
+process.once('exit', () => savesAtExit.forEach((save) => save()))
+
+function entryFor(file: string, source: Buffer, home: string): Entry {
+  const ofSource = createHash('sha256').update(file).update(source)
+  return {
+    place: statePath(home, 'cache', 'code', `${process.version}-${process.arch}-${path.basename(file, '.cjs')}`),
+    sealOf: (code) => ofSource.copy().update(code).digest(),
+  }
+}
+
+/** Whatever fails here only makes a start slower. */
+function ifPossible<Value>(work: () => Value): Value | undefined {
   try {
-    const saved = fs.readFileSync(place)
-    const code = saved.subarray(SEAL_BYTES)
-    return sealOf(source, code).equals(saved.subarray(0, SEAL_BYTES)) ? code : undefined
+    return work()
   } catch {
     return undefined
   }
 }
 
-function keepCode(script: Script, source: Buffer, place: string, home: string, savedBytes: number): void {
+function readCode({ place, sealOf }: Entry): Buffer | undefined {
+  const saved = fs.readFileSync(place)
+  const code = saved.subarray(SEAL_BYTES)
+  return sealOf(code).equals(saved.subarray(0, SEAL_BYTES)) ? code : undefined
+}
+
+function keepCode(script: Script, { place, sealOf }: Entry, home: string, savedBytes: number): void {
+  const makeFolder = (): unknown =>
+    fs.existsSync(home) && fs.mkdirSync(path.dirname(place), { recursive: true, mode: 0o700 })
   const save = (): void => {
-    const code = script.createCachedData()
-    if (code.length < savedBytes * GROWTH_WORTH_SAVING || !fs.existsSync(home)) return
-    savedBytes = code.length
-    try {
-      fs.mkdirSync(path.dirname(place), { recursive: true, mode: 0o700 })
+    savesAtExit.delete(save)
+    ifPossible(() => {
+      const code = script.createCachedData()
+      if (code.length < savedBytes * GROWTH_WORTH_SAVING) return
+      makeFolder()
       // If two processes write at once, the seal breaks and the next run writes it again.
-      fs.writeFileSync(place, Buffer.concat([sealOf(source, code), code]), { mode: 0o600 })
-    } catch {
-      // Without it, a start is only slower.
-    }
+      fs.writeFileSync(place, Buffer.concat([sealOf(code), code]), { mode: 0o600 })
+    })
   }
   setTimeout(save, SAVE_AFTER_MS).unref()
-  process.once('exit', () => savedBytes === 0 && save())
+  if (savedBytes > 0) return
+  savesAtExit.add(save)
+  // Before any command runs, since the sandbox can close only a folder that exists.
+  ifPossible(makeFolder)
 }
 
 /** Like `require`, for one of the CommonJS files in the package, and for the others that it asks for. */
@@ -53,11 +80,11 @@ export function requireCompiled(file: string, home: string): unknown {
   if (require.cache[file]) return require.cache[file].exports
 
   const source = fs.readFileSync(file)
-  const place = statePath(home, 'cache', 'code', `${process.version}-${process.arch}-${path.basename(file, '.cjs')}`)
-  const cachedData = readCode(place, source)
+  const entry = entryFor(file, source, home)
+  const cachedData = ifPossible(() => readCode(entry))
   const wrapped = `(function (exports, require, module, __filename) {${source.toString()}\n})`
   const script = new vm.Script(wrapped, { filename: file, cachedData })
-  keepCode(script, source, place, home, script.cachedDataRejected ? 0 : (cachedData?.length ?? 0))
+  keepCode(script, entry, home, script.cachedDataRejected ? 0 : (cachedData?.length ?? 0))
 
   // In the shared cache, so that a plugin that imports reins gets this very copy.
   const module = (require.cache[file] = Object.assign(new Module(file), { filename: file, loaded: true }))

@@ -1,7 +1,7 @@
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { echo, serve, workspace } from '../support/system.ts'
+import { echo, ROOT, scratch, serve, startProcess, workspace } from '../support/system.ts'
 
 test('compiled code is kept, used again, and replaced if it is damaged', async () => {
   const [model, { reins, home }] = [await serve(echo), workspace()]
@@ -37,4 +37,41 @@ test('a command that needs no home makes none', async () => {
   const env = { REINS_HOME: join(home, 'absent') }
   expect((await reins(['--version'], { env })).code).toBe(0)
   expect(existsSync(env.REINS_HOME)).toBe(false)
+})
+
+test('a stack trace names the install that is running, not one that ran before', async () => {
+  const [model, { reins, cwd, env }] = [
+    await serve(echo),
+    workspace({ 'trace.js': 'export default () => console.error(new Error().stack)' }),
+  ]
+  const other = scratch({ 'package.json': readFileSync(join(ROOT, 'package.json')) })
+  cpSync(join(ROOT, 'dist'), join(other, 'dist'), { recursive: true })
+  symlinkSync(join(ROOT, 'node_modules'), join(other, 'node_modules'))
+  const args = ['run', ...model.flags, '--plugin', './trace.js', 'hi']
+  await reins(args)
+  const { stderr } = await startProcess(process.execPath, [join(other, 'dist/cli.js'), ...args], { cwd, env })
+  expect(stderr).toContain(join(other, 'dist/reins.cjs'))
+})
+
+test('the folder for code is there from the start, and any number of files share one exit listener', async () => {
+  const [model, { reins, home }] = [
+    await serve(echo),
+    workspace({
+      'look.js': `import { existsSync } from 'node:fs'
+        export default () => console.error(existsSync(process.env.REINS_HOME + '/cache/code'), process.listenerCount('exit'))`,
+    }),
+  ]
+  const look = async () => (await reins(['run', ...model.flags, '--plugin', './look.js', 'hi'])).stderr.split('\n')[0]
+  const withOneFile = await look()
+  expect(withOneFile).toMatch(/^true \d+$/)
+  rmSync(join(home, 'cache/code'), { recursive: true })
+  // This takes the YAML parser, which is a file of its own.
+  writeFileSync(join(home, 'config.yaml'), '{}')
+  expect(await look()).toBe(withOneFile)
+})
+
+test('the library and --version load no native binary, which a system may lack', async () => {
+  const { cwd, env } = workspace()
+  for (const args of [[join(ROOT, 'dist/index.js')], [join(ROOT, 'dist/cli.js'), '--version']])
+    expect(await startProcess(process.execPath, ['--no-addons', ...args], { cwd, env })).toMatchObject({ code: 0 })
 })
