@@ -227,15 +227,20 @@ test('without git, the work goes on and the person is told', async () => {
   })
 })
 
-test('old snapshots, and then those of other workspaces, make room for new ones', async () => {
+async function withLimits(home, limits) {
   const [{ bootStorage }, { snapshots }] = await Promise.all([
     import('../../src/app/storage.ts'),
     import('../../src/plugins/snapshots/index.ts'),
   ])
-  const { home, reins } = workspace()
   const ctx = await bootStorage(home)
   await ctx.plugin(coding)
-  await ctx.plugin(snapshots, { home, limits: { maxStoreMiB: 2, maxTotalMiB: 2 } })
+  await ctx.plugin(snapshots, { home, limits })
+  return ctx
+}
+
+test('old snapshots, and then those of other workspaces, make room for new ones', async () => {
+  const { home, reins } = workspace()
+  const ctx = await withLimits(home, { maxStoreMiB: 2, maxTotalMiB: 2 })
   const command = 'head -c 300000 /dev/urandom > data'
   ctx.llm.registerAdapter(
     ['mock'],
@@ -334,4 +339,22 @@ test('a first snapshot of many files is packed, and gives them back byte for byt
   expect(Object.keys(treeOf(join(home, 'snapshots'))).length).toBeLessThan(50)
   expect((await rewind('1')).code).toBe(0)
   expect(tree()).toEqual(before)
+})
+
+test('a packed snapshot that was dropped makes room, and the later ones still restore', async () => {
+  const { shell, rewind, tree, home, cwd } = await project('echo 0 > kept; mkdir many')
+  shell('head -c 2200000 /dev/urandom | split -a 3 -b 2000 - many/')
+  const ctx = await withLimits(home, { maxStoreMiB: 1 })
+  const commands = ['rm -r many', 'echo 1 > added', 'echo 2 > kept']
+  ctx.llm.registerAdapter(
+    ['mock'],
+    scriptedAdapter((_request, n) => (n % 2 ? {} : { calls: [call('bash', { command: commands[n / 2] })] })),
+  )
+  const { agent, dispose } = await ctx.agents.create({ cwd, agentOptions: MOCK })
+  for (const command of commands) agent.followup(userMessage(command))
+  await agent.whenIdle()
+  await dispose()
+  expect(Object.values<string>(treeOf(join(home, 'snapshots'))).join('').length).toBeLessThan(2 ** 20)
+  expect((await rewind('2')).code).toBe(0)
+  expect(tree()).toEqual({ kept: expect.stringMatching(/ 0\n$/) })
 })

@@ -12,6 +12,20 @@ async function mebibytesIn(vault: Vault): Promise<number> {
   return (objectKiB + blocks.reduce((sum, count) => sum + count) / 2) / 1024
 }
 
+/** Deletes all that neither the index nor one of `trees` holds. */
+async function sweep(vault: Vault, trees: readonly string[]): Promise<void> {
+  const sweepLoose = (): Promise<string> => vault.git(['prune', '--expire=now', '--', ...trees])
+  await sweepLoose()
+  const folder = join(vault.folder, 'objects/pack')
+  const packs = namesIn(folder)
+  // A pack can only be written afresh, which is worth it only if the room is needed.
+  if (packs.length === 0 || (await mebibytesIn(vault)) <= vault.workspace.limits.maxStoreMiB) return
+  const packing = ['pack-objects', '--quiet', '--window=0', '--revs', '--indexed-objects', join(folder, 'pack')]
+  const kept = (await vault.git(packing, trees.map((tree) => `${tree}\n`).join(''))).trim()
+  for (const name of packs) if (!name.includes(kept)) rmSync(join(folder, name), { force: true })
+  await sweepLoose()
+}
+
 /** Deletes a vault, unless someone is using it. */
 export function evict(folder: string): boolean {
   const fd = openSync(join(folder, 'lock'), 'a', 0o600)
@@ -49,7 +63,7 @@ export async function prune(vault: Vault): Promise<void> {
     const trees = spans
       .map((id) => vault.span(id))
       .flatMap((span) => [span?.before.tree ?? [], span?.after?.tree ?? []].flat())
-    await vault.git(['prune', '--expire=now', '--', ...new Set(trees)])
+    await sweep(vault, [...new Set(trees)])
     size = await mebibytesIn(vault)
   }
   writeFileSync(join(vault.folder, 'size'), JSON.stringify(size), { mode: 0o600 })

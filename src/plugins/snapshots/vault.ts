@@ -127,7 +127,7 @@ export class Vault {
     return major > 2 || minor >= 38
   }
 
-  /** Far quicker and smaller than a file for each object. Pruning leaves packs alone, so only a first snapshot does it. */
+  /** Far quicker and smaller than a file for each object. A pack is costly to prune, so only a first snapshot does it. */
   private async pack(files: readonly RawPath[]): Promise<void> {
     const packing = ['-c', 'core.bigFileThreshold=0', '-c', 'pack.compression=1', ...ADD]
     for (let start = 0; start < files.length; start += FILES_PER_PACK)
