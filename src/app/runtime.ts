@@ -33,7 +33,6 @@ export class Runtime {
   /** `warn` hears what plugins log as a warning or an error. */
   static async start(place: Place, lastLayers: readonly Layer[], warn: (text: string) => void): Promise<Runtime> {
     const runtime = new Runtime(await compose(place, lastLayers), lastLayers)
-
     // A plugin that fails to load is logged by Cordis, and also thrown from here.
     const early: string[] = []
     let hear = (text: string): unknown => early.push(text)

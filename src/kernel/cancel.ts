@@ -38,10 +38,12 @@ export function withinGrace<T>(work: Awaitable<T>, signal: AbortSignal): Promise
     const startGrace = (): void => {
       timer = setTimeout(giveUp, outOfGrace.has(signal) ? LATE_GRACE_MS : GRACE_MS)
     }
-    const waiters = signal.aborted ? void startGrace() : waitersOf(signal).add(startGrace)
+    const waiters = waitersOf(signal)
+    if (signal.aborted) startGrace()
+    else waiters.add(startGrace)
     void work.then(resolve, reject).then(() => {
       clearTimeout(timer)
-      waiters?.delete(startGrace)
+      waiters.delete(startGrace)
     })
   })
 }

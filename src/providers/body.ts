@@ -10,13 +10,11 @@ export interface Body {
   readonly closing: string
 }
 
-interface Laid {
+interface Layout {
   readonly request: RequestContent
-  readonly body: Body
-  readonly opening: Buffer
-  /** Where the body stops being a prefix of the next one, and what follows from there. */
-  readonly at: number
-  readonly tail: readonly Buffer[]
+  readonly parts: Buffer[]
+  /** Call it before the next request is laid out. */
+  sha256(): string
 }
 
 /** The bytes and their hash come from one description, so they can't disagree. */
@@ -25,42 +23,33 @@ export function bodyMethods(
   bodyOf: (request: RequestContent) => Body,
 ): Pick<Wire, 'encode' | 'fingerprint'> {
   /** Most requests are sent right after their fingerprint is taken. */
-  let fingerprinted: Laid | undefined
-
+  let fingerprinted: Layout | undefined
   let lastOpening = { text: '', bytes: Buffer.alloc(0) }
 
-  function layOut(request: RequestContent): Laid {
-    const body = bodyOf(request)
-    const {
-      history: { bytes },
-      insert,
-      closing,
-    } = body
-    if (body.opening !== lastOpening.text) lastOpening = { text: body.opening, bytes: Buffer.from(body.opening) }
-    const moving = insert ? [Buffer.from(insert.text), bytes.subarray(insert.at)] : []
+  function layOut(request: RequestContent): Layout {
+    const { opening, history, insert, closing } = bodyOf(request)
+    if (opening !== lastOpening.text) lastOpening = { text: opening, bytes: Buffer.from(opening) }
+    const at = insert?.at ?? history.bytes.length
+    const moving = insert ? [Buffer.from(insert.text), history.bytes.subarray(at)] : []
+    const tail = [...moving, Buffer.from(closing)]
     return {
       request,
-      body,
-      opening: lastOpening.bytes,
-      at: insert?.at ?? bytes.length,
-      tail: [...moving, Buffer.from(closing)],
+      parts: [lastOpening.bytes, history.bytes.subarray(0, at), ...tail],
+      // Up to `at`, the body is a prefix of the next one, so that much is hashed only once.
+      sha256: () => tail.reduce((hash, part) => hash.update(part), history.hash(opening, at)).digest('hex'),
     }
   }
 
   return {
     encode(request) {
-      const { body, opening, at, tail } = fingerprinted?.request === request ? fingerprinted : layOut(request)
+      const { parts } = fingerprinted?.request === request ? fingerprinted : layOut(request)
       fingerprinted = undefined
-      return [opening, body.history.bytes.subarray(0, at), ...tail]
+      return parts
     },
     fingerprint(request) {
-      const laid = layOut(request)
-      fingerprinted = Object.isFrozen(request) ? laid : undefined
-      const { body, opening, at, tail } = laid
-      const hash = body.history.hash(body.opening, at)
-      for (const part of tail) hash.update(part)
-      const bytes = tail.reduce((sum, part) => sum + part.length, opening.length + at)
-      return { format, bytes, sha256: hash.digest('hex') }
+      const layout = layOut(request)
+      fingerprinted = Object.isFrozen(request) ? layout : undefined
+      return { format, bytes: layout.parts.reduce((sum, part) => sum + part.length, 0), sha256: layout.sha256() }
     },
   }
 }

@@ -43,17 +43,14 @@ function readOutput(stream: Readable, onOutput: Command['onOutput']): Readable {
 /** Runs a script in a process group of its own. The call ends when the shell does, and takes the group with it. */
 export async function runCommand({ script, fence, cwd, env, timeoutMs, onOutput, signal }: Command): Promise<Ending> {
   signal.throwIfAborted()
-  const child = spawn(
-    'bash',
-    ['--norc', '-c', LAUNCHER, env.PATH ?? '', ...(fence?.prefix ?? []), 'bash', '-c', '--', script],
-    {
-      cwd,
-      // The launcher runs outside any sandbox. It hands the real PATH on as its $0.
-      env: { ...env, PATH: pathOutside(cwd) },
-      detached: true,
-      stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
-    },
-  )
+  const argv = [...(fence?.prefix ?? []), 'bash', '-c', '--', script]
+  const child = spawn('bash', ['--norc', '-c', LAUNCHER, env.PATH ?? '', ...argv], {
+    cwd,
+    // The launcher runs outside any sandbox. It hands the real PATH on as its $0.
+    env: { ...env, PATH: pathOutside(cwd) },
+    detached: true,
+    stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
+  })
   const { pid, stdout } = child
   if (pid === undefined || !stdout) {
     const [error] = (await once(child, 'error')) as [Error]
