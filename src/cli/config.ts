@@ -46,7 +46,7 @@ export async function config(flags: RowFlags & { readonly json?: boolean }): Pro
 /** `reins trust`. */
 export async function trust({ revoke, yes }: { readonly revoke?: boolean; readonly yes?: boolean }): Promise<number> {
   const home = defaultHome()
-  const files = await projectFilesOf({ home, cwd: '.' })
+  const files = await projectFilesOf({ home, cwd: '.' }, { warn: (text) => say(`Note: ${text}`), note() {} })
   if (revoke) {
     recordTrust(files, home, false)
     say("This folder's files are no longer trusted.")

@@ -168,6 +168,11 @@ test('a project can tighten at once, and do more only while its files are as the
   expect(await rulesOf()).not.toContain('full')
 })
 
+test('trust names a file that it cannot read', async () => {
+  const { reins } = workspace({ '.mcp.json': '{ "mcpServers": { "files": { "command": "true" }, } }' })
+  expect((await reins(['trust', '--yes'])).stderr).toMatch(/mcp.json is not JSON[^]*Nothing here waits/)
+})
+
 test("no file can take a guard's place or erase a rule by accident", async () => {
   const { reins, home, cwd } = workspace({
     '.reins/config.yaml': 'permissions: { deny: false }',

@@ -64,10 +64,7 @@ function check(row: Row, rows: ReadonlyMap<string, Row>): void {
   }
 }
 
-export async function projectFilesOf(
-  { home, cwd }: Place,
-  reporter: Reporter = { warn() {}, note() {} },
-): Promise<Vetted[]> {
+export async function projectFilesOf({ home, cwd }: Place, reporter: Reporter): Promise<Vetted[]> {
   return vet(await projectSources(realpathSync(cwd), home, reporter), home)
 }
 
