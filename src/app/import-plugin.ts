@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs'
+import { mkdirSync, readFileSync } from 'node:fs'
 import { isAbsolute, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Context, Plugin } from '@deepseek-ai/cordis'
@@ -21,11 +21,22 @@ interface Loaded {
   readonly Config?: StandardSchemaV1 & Partial<StandardJSONSchemaV1>
 }
 
+/** jiti's default is a temporary folder, where others could plant code, and the folders that it makes are open to all. */
+function cacheFolder(home: string): string | false {
+  const folder = statePath(home, 'cache', 'plugins')
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 })
+    return folder
+  } catch {
+    // Plugins load without a cache too.
+    return false
+  }
+}
+
 /** A file is read afresh each time, with the TypeScript that it imports. In it, `reins` is the one that is running. */
 async function importModule({ specifier, folder }: NonNullable<Row['use']>, home: string): Promise<unknown> {
   const jiti = createJiti(join(folder, 'config.yaml'), {
-    // The default is a temporary folder, where others could plant code.
-    fsCache: statePath(home, 'cache', 'plugins'),
+    fsCache: cacheFolder(home),
     moduleCache: false,
     interopDefault: false,
     virtualModules: { reins: await import('../index.ts') },

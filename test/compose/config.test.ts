@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { boot, userMessage } from 'reins'
 import { scriptedAdapter } from 'reins/testing'
@@ -171,6 +171,14 @@ test('a project can tighten at once, and do more only while its files are as the
 test('trust names a file that it cannot read', async () => {
   const { reins } = workspace({ '.mcp.json': '{ "mcpServers": { "files": { "command": "true" }, } }' })
   expect((await reins(['trust', '--yes'])).stderr).toMatch(/mcp.json is not JSON[^]*Nothing here waits/)
+})
+
+test('a home that is first made for the cache of plugins is private', async () => {
+  const cwd = scratch({ 'greet.js': toolPlugin('greet', "'hello'") })
+  const home = join(scratch(), 'home')
+  const ctx = await boot({ home, cwd, rows: { greet: { use: join(cwd, 'greet.js') } } })
+  await ctx.fiber.dispose()
+  expect(['.', 'cache/plugins'].map((name) => statSync(join(home, name)).mode & 0o777)).toEqual([0o700, 0o700])
 })
 
 test("no file can take a guard's place or erase a rule by accident", async () => {
