@@ -57,7 +57,8 @@ async function* modelFindings(ctx: Context): AsyncGenerator<Finding, void, undef
   } catch (error) {
     yield ['fail', 'model', `${name}, the default, can't be used: ${messageOf(error)}`]
   }
-  yield ['ok', 'keys', `found, and not tried: ${models.keyVariablesSet().join(', ') || 'none'}`]
+  const keys = models.keyVariablesSet().join(', ')
+  yield ['ok', 'keys', keys ? `found, and not tried: ${keys}` : 'none found']
 }
 
 async function* serverFindings(ctx: Context): AsyncGenerator<Finding, void, undefined> {
