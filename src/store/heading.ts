@@ -13,6 +13,8 @@ export interface Heading extends Omit<SessionHeader, 'id'> {
 const TITLE_WIDTH = 80
 /** Holds a header with the longest path there is, and the start of the first prompt. */
 const head = Buffer.allocUnsafe(6 * 1024)
+const INPUT = /^\{"type":"(agent\/inbox\/spliced|user\/message|history\/spliced)"/
+const FROM_PLUGIN = '"source":{"kind":"plugin"'
 /** Reads the text from a line that `head` may hold only the start of. */
 const FIRST_TEXT = /"text":"((?:[^"\\]|\\[^u]|\\u[\da-f]{4}){0,160})/
 
@@ -27,9 +29,7 @@ function* linesOfHead(length: number): Generator<string, undefined> {
 
 function titleIn(lines: Iterable<string>): string {
   for (const line of lines) {
-    const text = /"source":\{"kind":"plugin"|^\{"type":"plugin\/notice"/.test(line)
-      ? undefined
-      : FIRST_TEXT.exec(line)?.[1]
+    const text = INPUT.test(line) && !line.includes(FROM_PLUGIN) ? FIRST_TEXT.exec(line)?.[1] : undefined
     if (text !== undefined) return oneLine(text.includes('\\') ? String(tryParseJson(`"${text}"`)) : text, TITLE_WIDTH)
   }
   return ''

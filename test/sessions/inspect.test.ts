@@ -94,6 +94,14 @@ test('list gives titles, the newest first, and can keep to this folder', async (
   expect(parseLines((await sessions('list', '--json', '-n', '1')).stdout)).toHaveLength(1)
 })
 
+test("a plugin's own event is no title", async () => {
+  const plugin = `export default (ctx) => ctx.on('agent/created', ({ agent }) => agent.session.append('my/note', { text: 'a note' }))`
+  const [{ reins, logged }, { flags }] = [workspace({ 'note.mjs': plugin }), await serve(echo)]
+  await reins(['run', ...flags, '--plugin', './note.mjs', 'the prompt'])
+  expect(logged('my/note')).toHaveLength(1)
+  expect(parseLines((await reins(['sessions', 'list', '--json'])).stdout)).toMatchObject([{ title: 'the prompt' }])
+})
+
 test('an id prefix must pick out one session', async () => {
   const { sessions, logPaths } = await twoTurns()
   const [path] = logPaths()
