@@ -1,4 +1,5 @@
 import { spawn, spawnSync } from 'node:child_process'
+import { once } from 'node:events'
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { basename, dirname, join } from 'node:path'
@@ -43,7 +44,7 @@ export async function serve(script, options?) {
 export function startProcess(command, args, { stdin, ...options }: any) {
   const child = spawn(command, args, { ...options, stdio: [stdin === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'] })
   child.stdin?.on('error', () => {}).end(stdin)
-  onTestFinished(() => void child.kill('SIGKILL'))
+  onTestFinished(async () => void (child.kill('SIGKILL') && (await once(child, 'exit'))))
   const exited = new Promise((resolve) => child.on('close', (code, signal) => resolve(code ?? signal)))
   const output = { stdout: '', stderr: '' }
   for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text))
