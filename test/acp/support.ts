@@ -1,8 +1,7 @@
 import { spawn } from 'node:child_process'
 import { Readable, Writable } from 'node:stream'
 import { client, ndJsonStream } from '@agentclientprotocol/sdk'
-import { onTestFinished } from 'vitest'
-import { CLI, eventually, serve, workspace } from '../support/system.ts'
+import { CLI, eventually, killAfterTest, serve, workspace } from '../support/system.ts'
 
 export const call = (name, args) => ({ calls: [{ name, arguments: args }] })
 export const write = (file_path, content = 'new\n') => call('write', { file_path, content })
@@ -13,7 +12,7 @@ export const never = () => new Promise(() => {})
 export async function editor(place, flags, clientCapabilities = {}) {
   const args = [CLI, 'acp', '--set', 'environment=false', ...flags]
   const child = spawn(process.execPath, args, { cwd: place.home, env: place.env })
-  onTestFinished(() => void child.kill('SIGKILL'))
+  killAfterTest(child)
   const exited = new Promise((resolve) => child.on('close', (code, signal) => resolve(code ?? signal)))
   const printed = { stdout: '', stderr: '' }
   for (const name of ['stdout', 'stderr']) child[name].on('data', (bytes) => (printed[name] += bytes))

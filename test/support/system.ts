@@ -41,10 +41,17 @@ export async function serve(script, options?) {
   return { ...server, flags: ['--model', 'compatible/test', '--base-url', server.baseUrl] }
 }
 
+/** It waits for the exit, so that nothing writes to a scratch folder while that is removed. */
+export function killAfterTest(child) {
+  onTestFinished(async () => {
+    if (child.kill('SIGKILL')) await once(child, 'exit')
+  })
+}
+
 export function startProcess(command, args, { stdin, ...options }: any) {
   const child = spawn(command, args, { ...options, stdio: [stdin === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'] })
   child.stdin?.on('error', () => {}).end(stdin)
-  onTestFinished(async () => void (child.kill('SIGKILL') && (await once(child, 'exit'))))
+  killAfterTest(child)
   const exited = new Promise((resolve) => child.on('close', (code, signal) => resolve(code ?? signal)))
   const output = { stdout: '', stderr: '' }
   for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text))
