@@ -23,7 +23,10 @@ export function searchPrompts(prompts: readonly string[], query: string): Prompt
 }
 
 /** A match on one line, in three parts. At most `lead` characters stay before it, so that a late one can be seen. */
-export function excerptOf({ prompt, start, end }: PromptMatch, lead = 30): [before: string, match: string, after: string] {
+export function excerptOf(
+  { prompt, start, end }: PromptMatch,
+  lead = 30,
+): [before: string, match: string, after: string] {
   const flat = (text: string): string => text.replaceAll(/\s+/g, ' ')
   const before = Array.from(flat(prompt.slice(0, start)))
   const head = before.length > lead ? `…${before.slice(-lead).join('')}` : before.join('')

@@ -1,8 +1,8 @@
 // What `/copy` offers: the model's last answer, and the code blocks in it.
 import { Lexer, type MarkedToken, type Token } from 'marked'
-import { ReinsError } from '../util/errors.ts'
-import { count } from '../util/text.ts'
-import type { Item } from './transcript/reducer.ts'
+import { ReinsError } from '../../util/errors.ts'
+import { count } from '../../util/text.ts'
+import type { Item } from './reducer.ts'
 
 export interface CodeBlock {
   /** Empty if the fence names none. */
