@@ -52,6 +52,7 @@ const PARTS = {
     'host/store/session-files',
   ),
   patch: below('plugins/files/patch-(?!offer)'),
+  review: below('plugins/(review|init)/(?!index)', 'frontends/cli/review'),
   hooks: below('plugins/hooks/(?!schema.ts)'),
   mcp: below('plugins/mcp/(?!schema.ts)'),
   telemetry: below('plugins/telemetry/(?!schema.ts)'),

@@ -17,6 +17,8 @@ export interface Command {
   readonly description: string
   /** What may follow the name, such as `[focus]`. */
   readonly hint?: string
+  /** With this, it gives its name up to any other command, a fallback too. `/NAMESPACE:NAME` always runs it. */
+  readonly namespace?: string
   /**
    * What it returns is shown to the person. To reach the model, it sends the agent a message. A slow command stops when
    * `ctx.commands.signalOf(agent)` aborts, and one that turns must wait for uses `agent.runMaintenance()`.
@@ -46,6 +48,8 @@ export class CommandService extends Service {
    * ctx.commands.register({ name: 'where', description: 'show the workspace', run: (_text, agent) => agent.session.cwd })
    */
   register(command: Command, { fallback = false } = {}): Undo {
+    const { namespace, name } = command
+    if (namespace) return this.registry.add(this.ctx, { ...command, name: `${namespace}:${name}` })
     return (fallback ? this.fallbacks : this.registry).add(this.ctx, command)
   }
 
@@ -57,7 +61,9 @@ export class CommandService extends Service {
   /** Runs the command that `line` starts with. If there is none it returns undefined: `/usr/bin` starts a prompt. */
   run(agent: Agent, line: string): Promise<string> | undefined {
     const [, name, text = ''] = /^\/(\S+)\s*([^]*)$/.exec(line.trim()) ?? []
-    const command = this.commandsOf(agent.ctx).find((known) => known.name === name)
+    const command = [...this.commandsOf(agent.ctx), ...this.registry.view(agent.ctx)].find(
+      (known) => known.name === name,
+    )
     return command && outputOf(command, text, agent, this.signalOf(agent))
   }
 
@@ -81,7 +87,14 @@ export class CommandService extends Service {
     const fallbacks = this.fallbacks
       .view(ctx)
       .map((command) => (taken.has(command.name) ? { ...command, name: FALLBACK_PREFIX + command.name } : command))
-    return [...commands, ...fallbacks].toSorted((a, b) => (a.name < b.name ? -1 : 1))
+    for (const { name } of fallbacks) taken.add(name)
+    const shortened = commands.map((command) => {
+      const name = command.namespace && command.name.slice(command.namespace.length + 1)
+      if (!name || taken.has(name)) return command
+      taken.add(name)
+      return { ...command, name }
+    })
+    return [...shortened, ...fallbacks].toSorted((a, b) => (a.name < b.name ? -1 : 1))
   }
 }
 

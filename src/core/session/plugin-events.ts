@@ -1,4 +1,5 @@
 // Events that a stock plugin writes, and that other plugins and front ends read. Its replacement should write them too.
+import type { Review } from '../../util/findings.ts'
 import type { Failure } from '../llm/chunk.ts'
 import type { Spend } from '../llm/spend.ts'
 import type { StepPosition } from './events.ts'
@@ -40,6 +41,8 @@ declare module './events.ts' {
     }
     /** A request failed for the `failures`th time in a row, and goes again after `waitMs`. During `/compact`, `step` is 0. */
     'request/retry': StepPosition & { readonly failures: number; readonly waitMs: number; readonly failure: Failure }
+    /** A review has ended with a report. `afterTurn` is the session's last turn before it. */
+    'review/finished': { readonly review: Review; readonly afterTurn: number }
     /** The whole list, as it now is. It is logged again after a rewind that changes it. */
     'todo/list': { readonly items: readonly TodoItem[] }
     /** One request has ended. The totals include it. */

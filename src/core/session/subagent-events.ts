@@ -13,6 +13,8 @@ export interface ChildRecord {
   /** It started with its parent's history. */
   readonly isFork?: true
   readonly model?: string
+  /** The plugin that started it for the person. The parent's model doesn't know of such a child. */
+  readonly plugin?: string
 }
 
 declare module './events.ts' {

@@ -1,5 +1,6 @@
 import { Command, Option } from 'commander'
 import { EFFORTS } from '../../protocol/display.ts'
+import { SEVERITIES } from '../../util/findings.ts'
 import { version } from '../../util/version.ts'
 import { complain } from './output/exit.ts'
 import { lazily } from './lazily.ts'
@@ -38,6 +39,19 @@ export function createProgram(): Command {
     .option('--detach', "work on in the background, and print the session's id")
     .addHelpText('after', RUN_HELP)
     .action(lazily(() => import('./run.ts'), 'run'))
+
+  withSessionFlags(program.command('review'))
+    .summary('review changes, with a fresh context and no right to write')
+    .description('Review the uncommitted changes, a commit or a branch. Findings go to stdout, and progress to stderr.')
+    .argument('[words...]', 'with these, "review WORDS" is the first prompt of a chat instead')
+    .addOption(new Option('--commit [ref]', 'review this commit (default: HEAD)').conflicts('base'))
+    .option('--base [ref]', "review this branch's commits since it left REF (default: the default branch)")
+    .option('--focus <text>', 'what to look at most')
+    .addOption(
+      new Option('--fail-on <severity>', 'exit with code 8 if a finding is this severe, or more').choices(SEVERITIES),
+    )
+    .option('--json', 'print the review as one line of JSON')
+    .action(lazily(() => import('./review.ts'), 'review'))
 
   program
     .command('attach')

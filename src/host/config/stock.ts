@@ -10,6 +10,7 @@ import { environment } from '../../plugins/environment/index.ts'
 import { files } from '../../plugins/files/index.ts'
 import { followThrough } from '../../plugins/follow-through/index.ts'
 import { HOOKS_SCHEMA } from '../../plugins/hooks/schema.ts'
+import { init } from '../../plugins/init/index.ts'
 import { instructions } from '../../plugins/instructions/index.ts'
 import { maxCost } from '../../plugins/max-cost/index.ts'
 import { maxSteps } from '../../plugins/max-steps/index.ts'
@@ -21,6 +22,7 @@ import { question } from '../../plugins/question/index.ts'
 import { repeats } from '../../plugins/repeats/index.ts'
 import { REPLY_CHECK_SCHEMA, replyCheck } from '../../plugins/reply-check/index.ts'
 import { retry, RETRY_SCHEMA } from '../../plugins/retry/index.ts'
+import { review } from '../../plugins/review/index.ts'
 import { search } from '../../plugins/search/index.ts'
 import { secrets } from '../../plugins/secrets/index.ts'
 import { shell } from '../../plugins/shell/index.ts'
@@ -140,6 +142,8 @@ export const BUNDLES: Readonly<Record<string, Readonly<Record<string, StockRow>>
   },
   extensions: {
     subagents: row(subagents, { keys: SUBAGENTS_SCHEMA, readsFiles: true }),
+    'review-command': row(review),
+    'init-command': row(init),
     until: {
       load: async () => (await import('../../plugins/shell/until.ts')).until,
       isDormant: true,

@@ -140,7 +140,8 @@ export class SessionHost implements Holder {
   }
 
   get isEmpty(): boolean {
-    return this.agent.session.lastTurn === 0 && !this.agent.inbox.hasPending
+    const { session, inbox } = this.agent
+    return session.lastTurn === 0 && !inbox.hasPending && !session.latest('subagent/list')
   }
 
   get activity(): 'asking' | 'running' | 'open' {

@@ -39,7 +39,7 @@ export async function storedState(store: SessionStore, info: SessionInfo): Promi
     mode: latest['permissions/state']?.mode ?? 'workspace',
     inbox,
     isUnfinished,
-    isEmpty: !latest['turn/start'] && inbox.length === 0,
+    isEmpty: !latest['turn/start'] && !latest['subagent/list'] && inbox.length === 0,
     jobs: [],
     asks: [],
     warnings: [],

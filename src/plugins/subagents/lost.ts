@@ -8,7 +8,7 @@ export function markLost({ session }: Agent): void {
   if (!children.some(({ status }) => status === 'running')) return
   session.append('subagent/list', {
     children: children.map((child) =>
-      child.status === 'running' ? { ...child, status: 'stopped', isLost: true } : child,
+      child.status === 'running' ? { ...child, status: 'stopped', ...(!child.plugin && { isLost: true }) } : child,
     ),
   })
 }

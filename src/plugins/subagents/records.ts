@@ -15,7 +15,7 @@ export const startedChildren = defineState({
   followsRewind: true,
   reduce(names, { data: { children } }) {
     const changed = children.at(-1)
-    if (changed?.status !== 'running' || names.includes(nameOf(changed))) return names
+    if (changed?.status !== 'running' || changed.plugin || names.includes(nameOf(changed))) return names
     const listed = new Set(children.map(nameOf))
     return [...names.filter((name) => listed.has(name)), nameOf(changed)]
   },

@@ -200,7 +200,7 @@ export class Subagents {
 
   private recordOf(id: string): ChildRecord {
     const record = childrenOf(this.parent.session).find((child) => nameOf(child) === id || child.id === id)
-    if (!record) throw new ReinsError('NO_SUCH_AGENT', `you have no subagent "${id}".`)
+    if (!record || record.plugin) throw new ReinsError('NO_SUCH_AGENT', `you have no subagent "${id}".`)
     return record
   }
 }

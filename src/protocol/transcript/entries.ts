@@ -1,3 +1,4 @@
+import { describeReview, type Review } from '../../util/findings.ts'
 import { figure } from '../../util/text.ts'
 import { textOf, toolCallsOf, toolResultOf } from '../../core/llm/message.ts'
 import type { Spend } from '../../core/llm/spend.ts'
@@ -45,6 +46,7 @@ export type Entry =
     }
   | { readonly kind: 'todo'; readonly lines: readonly string[]; readonly items: SessionEvents['todo/list']['items'] }
   | { readonly kind: 'notice'; readonly text: string; readonly stopsTurn?: boolean }
+  | { readonly kind: 'review'; readonly text: string; readonly review: Review }
   | {
       readonly kind: 'retry'
       readonly cause: string
@@ -198,6 +200,8 @@ export function entryOf(event: SessionEvent): Entry | undefined {
     }
     case 'plugin/notice':
       return { kind: 'notice', text: event.data.text, stopsTurn: event.data.stopsTurn }
+    case 'review/finished':
+      return { kind: 'review', text: describeReview(event.data.review), review: event.data.review }
     case 'request/retry': {
       const { failure, failures, waitMs } = event.data
       return { kind: 'retry', cause: failure.message.replace(/\.$/, ''), failures, waitMs, at: event.time + waitMs }

@@ -34,6 +34,8 @@ export function toMarkdown(entry: Entry): string {
           .map((diff) => `${fenced(diff, 'diff')}\n\n`)
           .join('')
       )
+    case 'review':
+      return labelled('Review', entry.text)
     case 'notice':
       return `*Note: ${escapeMarkdown(entry.text)}.*\n\n`
     case 'ending':

@@ -5,6 +5,7 @@ import { promptSize } from '../../core/llm/chunk.ts'
 import type { Spend } from '../../core/llm/spend.ts'
 import type { ChildRecord } from '../../core/session/subagent-events.ts'
 import type { SessionEvent, StepPosition } from '../../core/session/events.ts'
+import { type Review, reviewMarkdown } from '../review.ts'
 import { Branches } from './branches.ts'
 import { type Entry, entryReader } from './entries.ts'
 import type { TurnSummary } from './turn-summary.ts'
@@ -38,6 +39,8 @@ export type Item =
       readonly kind: 'remark'
       readonly text: string
       readonly format?: 'diff' | 'markdown' | 'output'
+      /** The logged review that `text` describes, for a front end that has a better way to show it. */
+      readonly review?: Review
       readonly coloured?: readonly Line[]
     }
 
@@ -220,6 +223,13 @@ export class Transcript {
         return this.add(entry)
       case 'notice':
         return this.add({ kind: 'notice', text: entry.text, isProblem: entry.stopsTurn })
+      case 'review':
+        return this.add({
+          kind: 'remark',
+          format: 'markdown',
+          text: reviewMarkdown(entry.review),
+          review: entry.review,
+        })
       case 'retry':
         this.retry = entry
         if (!this.isInTurn) this.activity = 'compacting'

@@ -174,6 +174,9 @@ export class Progress {
         this.notices.add(entry.text)
         if (!entry.stopsTurn) this.note(`Note: ${entry.text}`)
         break
+      case 'review':
+        printVerbatim(`${entry.text}\n`)
+        break
       case 'retry':
         this.note(`${entry.cause}. Trying again in ${Math.ceil(entry.waitMs / 1000)} s.`)
         this.status.countDown(`try ${entry.failures + 1}`, entry.at)

@@ -79,6 +79,8 @@ export class TextView {
         )
       case 'todo':
         return styled('dim', indent(entry.lines.join('\n'), '    '))
+      case 'review':
+        return styled('bold', entry.text)
       case 'notice':
         return styled('bold', `Note: ${entry.text}`)
       case 'retry':
