@@ -32,6 +32,49 @@ export const offersRegistries = ({ alternatives = [] }: ApprovalRequest): boolea
 /** Allows the package registries in this project, so that tomorrow's install asks nothing. */
 export const ALLOW_REGISTRIES = allowFor('project', [REGISTRIES])
 
+/** What a person can pick in answer to an approval. `edit` leads to the rules, and is no answer yet. */
+export type ApprovalAction = 'once' | 'registries' | Scope | 'edit' | 'no'
+
+export interface ApprovalChoice {
+  readonly action: ApprovalAction
+  readonly label: string
+}
+
+/** The choices for a request, in the order in which to show them. `rules` are the offered ones, or the person's edit. */
+export function choicesFor(request: ApprovalRequest, rules = offeredRules(request)): ApprovalChoice[] {
+  if (request.kind === 'plan')
+    return [
+      { action: 'once', label: 'Yes, carry it out' },
+      { action: 'no', label: 'No, and say what to change' },
+    ]
+  const lasting: ApprovalChoice[] = [
+    { action: 'session', label: 'Yes, for this session' },
+    { action: 'project', label: 'Yes, always in this folder' },
+    { action: 'everywhere', label: 'Yes, always and everywhere' },
+  ]
+  const registries: ApprovalChoice = { action: 'registries', label: 'Yes, to all package registries' }
+  const edit: ApprovalChoice = { action: 'edit', label: 'Edit what a lasting yes allows' }
+  return [
+    { action: 'once', label: 'Yes, once' },
+    ...(offersRegistries(request) ? [registries] : []),
+    ...(rules.length > 0 ? lasting : []),
+    ...(rules.some(splitRule) ? [edit] : []),
+    { action: 'no', label: 'No, and say why' },
+  ]
+}
+
+/** The answer that a choice stands for. The person's `remark` goes along with any of them. */
+export function approvalFor(
+  request: ApprovalRequest,
+  action: Exclude<ApprovalAction, 'edit'>,
+  { rules = offeredRules(request), remark = '' }: { readonly rules?: readonly string[]; readonly remark?: string } = {},
+): Approval {
+  const reason = remark.trim() !== '' && { reason: remark }
+  if (action === 'once' || action === 'no') return { kind: action, ...reason }
+  if (action === 'registries') return { ...ALLOW_REGISTRIES, ...reason }
+  return { ...allowFor(action, rules === request.rules ? undefined : rules), ...reason }
+}
+
 /** Whether a command that is already running waits for this answer. It may be a job, which outlasts its turn. */
 export const isAboutHost = ({ host, command }: ApprovalRequest): boolean => host !== undefined && command !== undefined
 

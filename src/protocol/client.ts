@@ -39,6 +39,11 @@ export interface SessionClient {
   send(message: OutgoingMessage): Promise<SendResult>
   /** Changes waiting messages. It rejects with `NOT_PENDING`, and changes nothing, if one no longer waits. */
   editInbox(edit: InboxChange): Promise<InboxChangeResult>
+  /**
+   * Keeps a waiting message from running, and the person's messages behind it. It rejects with `NOT_PENDING` if the
+   * message no longer waits. An edit or a drop ends every hold on it.
+   */
+  hold?(hold: MessageHold): Promise<void>
   /** Stops the turn, and gives back the person's messages that the model has not seen. */
   cancel(options?: CancelOptions): Promise<CancelResult>
   /**
@@ -66,6 +71,8 @@ export interface SessionClient {
   diff(request: DiffOptions): Promise<DiffResult>
   /** Copies the session, whole or up to the end of `turn`, and gives the id of the copy. */
   fork(turn?: number): Promise<{ readonly id: string }>
+  /** A repeat with the same `turn` and `key`, from any client, gives the same copy. */
+  fork(turn: number | undefined, key: string | undefined): Promise<{ readonly id: string }>
   /** A blank title brings back the first prompt. */
   rename(title: string): Promise<{ readonly title: string }>
   /** Ends this client's subscriptions. It stops the session only if this process holds it for this client alone. */
@@ -162,6 +169,17 @@ export interface WaitingMessage {
   readonly imageCount: number
   /** False for a plugin's message. */
   readonly isFromPerson: boolean
+  /** Set while a person is editing it. */
+  readonly isHeld?: boolean
+}
+
+export interface MessageHold {
+  /** The message. */
+  readonly id: string
+  /** Tells one editor's hold from another's. The same key renews a hold. */
+  readonly key: string
+  /** How long it lasts, up to 600, so that a client that dies blocks nothing for good. 0 ends it. */
+  readonly seconds: number
 }
 
 /** An image in base64. An `ImageBlock` will do. */

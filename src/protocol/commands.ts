@@ -10,6 +10,9 @@ const QUIET = new Set(
 
 export const isQuiet = (command: string | undefined): boolean => QUIET.has(command ?? '')
 
+/** What a line has before its first white space. */
+export const firstWordOf = (line: string): string => line.split(/\s/, 1).join('')
+
 /**
  * The name of the command that a line starts with, or undefined for a prompt. It throws for what looks like a
  * mistyped command, which would otherwise cost a request.
@@ -19,7 +22,7 @@ export const isQuiet = (command: string | undefined): boolean => QUIET.has(comma
  */
 export function commandIn(commands: readonly { readonly name: string }[], line: string): string | undefined {
   const names = commands.map(({ name }) => `/${name}`)
-  const [word = ''] = line.split(/\s/, 1)
+  const word = firstWordOf(line)
   if (names.includes(word)) return word.slice(1)
   if (/^\/[\w-]+$/.test(word) && (word === line || nearest(word, names))) {
     throw new ReinsError('USAGE', `there is no command ${word}. ${suggestion(word, names)}`)

@@ -12,6 +12,7 @@ import type {
   InboxChange,
   InboxChangeResult,
   LiveState,
+  MessageHold,
   OutgoingMessage,
   DiffOptions,
   DiffResult,
@@ -120,6 +121,10 @@ export class HttpSessionClient implements SessionClient {
     return this.call('POST', '/inbox', edit)
   }
 
+  async hold({ id, ...hold }: MessageHold): Promise<void> {
+    await this.call('PUT', `/inbox/${encodeURIComponent(id)}/hold`, hold)
+  }
+
   cancel(options: CancelOptions = {}): Promise<CancelResult> {
     return this.call('POST', '/stop', options)
   }
@@ -164,8 +169,10 @@ export class HttpSessionClient implements SessionClient {
     return this.call('POST', '/rewind', { ...request, withMessages: true })
   }
 
-  fork(turn?: number): Promise<{ readonly id: string }> {
-    return this.call('POST', '/fork', { turn })
+  fork(turn?: number): Promise<{ readonly id: string }>
+  fork(turn: number | undefined, key: string | undefined): Promise<{ readonly id: string }>
+  fork(turn?: number, key?: string): Promise<{ readonly id: string }> {
+    return this.call('POST', '/fork', { turn, key })
   }
 
   rename(title: string): Promise<{ readonly title: string }> {

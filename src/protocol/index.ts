@@ -12,6 +12,7 @@ export type {
   InboxChange,
   InboxChangeResult,
   LiveState,
+  MessageHold,
   ModelChoice,
   OpenAsk,
   OutgoingMessage,

@@ -7,11 +7,16 @@ import type { Agent } from './agent.ts'
 
 const TARGETS = ['next-step', 'next-turn'] as const
 
+const isPassive = ({ source }: Message): boolean => source.kind === 'plugin' && source.isPassive === true
+
 /**
  * Input that is not yet in an agent's history: two queues, and what a turn has claimed from them. All three are a fold
  * of the log, so no change to them can go unrecorded.
  */
 export class Inbox {
+  /** @internal Set by the driver while only a hold keeps it from starting a turn. */
+  onRelease: (() => void) | undefined
+  private readonly held = new Set<string>()
   private readonly session: Session
   private readonly events: Dispatcher
   private readonly owner: () => Agent
@@ -28,9 +33,15 @@ export class Inbox {
     return this.session.queue('next-turn').list()
   }
 
-  /** Input that joins the next step. */
+  /** Input that joins the next step. It is empty unless some of it calls for a step, as held or passive input doesn't. */
   get nextStep(): readonly Message[] {
-    return this.session.queue('next-step').list()
+    const ready = this.readyForStep()
+    return ready.every(isPassive) ? [] : ready
+  }
+
+  /** @internal Both queues whole, in the order in which they would run. */
+  get all(): readonly Message[] {
+    return TARGETS.flatMap((target) => this.session.queue(target).list())
   }
 
   /** Input that a turn has taken from the queues, and that waits for `agent/pre-step` to let it into history. */
@@ -38,9 +49,24 @@ export class Inbox {
     return [...this.session.claimed.values()]
   }
 
-  /** Whether either queue holds anything. */
+  /** Whether either queue has input that calls for a turn, as held or passive input doesn't. */
   get hasPending(): boolean {
-    return TARGETS.some((target) => this.session.queue(target).length > 0)
+    return this.isTurnReady() || this.nextStep.length > 0
+  }
+
+  /** @internal The ids of the messages that are held. */
+  get holds(): ReadonlySet<string> {
+    return this.held
+  }
+
+  /** @internal Keeps a message from being claimed, with the turns and the person's messages behind it. It is not logged. */
+  hold(id: string): void {
+    this.held.add(id)
+  }
+
+  /** @internal */
+  release(id: string): void {
+    if (this.held.delete(id)) this.onRelease?.()
   }
 
   /** Whether a message is still pending. */
@@ -71,7 +97,8 @@ export class Inbox {
 
   /** For drivers: takes all of next-step and, for the first step of a turn, one of next-turn. */
   claim(turn: number, isFirstStep: boolean): Message[] {
-    const messages = [...this.take('next-step', Infinity), ...this.take('next-turn', isFirstStep ? 1 : 0)]
+    const takesTurn = isFirstStep && this.isTurnReady()
+    const messages = [...this.takeForStep(), ...this.take('next-turn', 0, takesTurn ? 1 : 0)]
     for (const message of messages) this.events.emit('agent/inbox/claimed', { agent: this.owner(), message, turn })
     return messages
   }
@@ -95,7 +122,7 @@ export class Inbox {
    * agent.cancel({ kind: 'user' }, { keepInbox: true })
    */
   withdraw(matches: (message: Message) => boolean): Message[] {
-    const messages = [...this.claimed.map(({ message }) => message), ...this.nextStep, ...this.nextTurn].filter(matches)
+    const messages = [...this.claimed.map(({ message }) => message), ...this.all].filter(matches)
     this.events.together(() => {
       this.unclaim(matches)
       for (const { id } of messages) this.remove(id)
@@ -120,10 +147,30 @@ export class Inbox {
     this.splice(target, Math.min(index, this.session.queue(target).length), 0, [message])
   }
 
-  private take(target: InboxTarget, limit: number): Message[] {
-    const taken = this.session.queue(target).slice(0, limit)
+  /** Plugins' messages pass a held one, since the turn that is under way may need them. */
+  private readyForStep(): readonly Message[] {
+    const queue = this.session.queue('next-step').list()
+    const first = this.held.size > 0 ? queue.findIndex(({ id }) => this.held.has(id)) : -1
+    if (first < 0) return queue
+    return queue.filter(({ id, source }, index) => index < first || (source.kind === 'plugin' && !this.held.has(id)))
+  }
+
+  private isTurnReady(): boolean {
+    const [first] = this.session.queue('next-turn').slice(0, 1)
+    const steps = this.session.queue('next-step')
+    return first !== undefined && ![...this.held].some((id) => id === first.id || steps.indexOf(id) >= 0)
+  }
+
+  private takeForStep(): Message[] {
+    if (this.held.size === 0) return this.take('next-step', 0, Infinity)
+    const queue = this.session.queue('next-step')
+    return this.readyForStep().flatMap(({ id }) => (this.has(id) ? this.take('next-step', queue.indexOf(id), 1) : []))
+  }
+
+  private take(target: InboxTarget, start: number, limit: number): Message[] {
+    const taken = this.session.queue(target).slice(start, limit)
     if (taken.length > 0) {
-      this.session.append('agent/inbox/spliced', { target, start: 0, removedCount: taken.length, inserted: [] })
+      this.session.append('agent/inbox/spliced', { target, start, removedCount: taken.length, inserted: [] })
     }
     return taken
   }

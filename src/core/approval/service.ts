@@ -2,6 +2,7 @@ import { type Context, Service } from '@deepseek-ai/cordis'
 import type { Agent } from '../agent/agent.ts'
 import { rootOf } from '../agent/family.ts'
 import { unlessCancelled } from '../../util/cancel.ts'
+import { userMessage } from '../llm/message.ts'
 import { eventsOf } from '../scope/scope.ts'
 import { ReinsError } from '../../util/errors.ts'
 import { suggestion } from '../../util/nearest.ts'
@@ -35,6 +36,8 @@ export type Approval =
       readonly rules?: readonly string[]
       /** Where `always` holds. By default, in this project. */
       readonly scope?: 'project' | 'everywhere'
+      /** A remark. The model gets it as a message from the person, after the call's result. */
+      readonly reason?: string
     }
   | { readonly kind: 'no'; readonly reason?: string }
 
@@ -142,6 +145,7 @@ export class ApprovalService extends Service {
       )
       const problem = approval && this.check(exec, request, approval)
       if (problem) approval = { kind: 'no', reason: problem }
+      if (isGranted(approval) && approval?.reason?.trim()) agent.inject(userMessage(approval.reason))
       return approval
     } finally {
       const reason = approval?.kind === 'no' && approval.reason && { reason: approval.reason }

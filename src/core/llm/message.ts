@@ -49,7 +49,13 @@ export type Content = string | readonly Block[]
 
 export type MessageSource =
   | { readonly kind: 'user' }
-  | { readonly kind: 'plugin'; readonly plugin: string; readonly meta?: Readonly<Record<string, unknown>> }
+  | {
+      readonly kind: 'plugin'
+      readonly plugin: string
+      readonly meta?: Readonly<Record<string, unknown>>
+      /** In the queue `next-step`, it joins a step that happens anyway, and never causes one. */
+      readonly isPassive?: boolean
+    }
   | { readonly kind: 'model'; readonly provider: string; readonly model: string }
   | { readonly kind: 'tool'; readonly meta?: Readonly<Record<string, unknown>> }
 

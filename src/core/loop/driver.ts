@@ -85,6 +85,7 @@ export class Driver implements Agent {
     if (this.disposal.aborted) return
     if (!activity) {
       if (this.inbox.hasPending) this.runTurns().catch((error: unknown) => this.runtime.events.report(error))
+      else this.wakeOnRelease()
       return
     }
     // Turns that are running, and not cancelled, find the input by themselves.
@@ -94,6 +95,7 @@ export class Driver implements Agent {
 
   cancel(cause: CancelCause, { keepInbox = false } = {}): void {
     assertCause(cause)
+    this.inbox.onRelease = undefined
     if (!keepInbox && this.activity) this.activity.hasClearedInbox = true
     if (!keepInbox) this.inbox.clear()
     const { activity } = this
@@ -119,6 +121,7 @@ export class Driver implements Agent {
   /** No `await` lies between a turn's end and the next turn or idleness, so no wake can fall between them. */
   private async runTurns(): Promise<void> {
     const activity = this.begin('turns')
+    this.inbox.onRelease = undefined
     this.announce('turns')
     try {
       for (;;) {
@@ -127,12 +130,18 @@ export class Driver implements Agent {
         await turn.run()
         if (turn.wasCutShort && this.mayKeepClaimed(activity)) this.inbox.unclaim()
         turn.close()
-        if (!turn.ranToItsEnd || !this.inbox.hasPending) break
+        if (!turn.ranToItsEnd) break
+        if (!this.inbox.hasPending) return this.wakeOnRelease()
         activity.controller = createAbortController()
       }
     } finally {
       this.end()
     }
+  }
+
+  /** Input that would have run but for a hold runs when that ends. Input that was parked stays parked. */
+  private wakeOnRelease(): void {
+    this.inbox.onRelease = this.inbox.holds.size > 0 ? () => this.wake() : undefined
   }
 
   private mayKeepClaimed({ hasClearedInbox }: Activity): boolean {

@@ -127,9 +127,11 @@ export abstract class BaseSessionStore implements SessionStore {
     }
   }
 
-  async fork(id: string, at?: number): Promise<SessionHeader> {
+  fork(id: string, at?: number): Promise<SessionHeader>
+  fork(id: string, at: number | undefined, copyId: string): Promise<SessionHeader>
+  async fork(id: string, at?: number, copyId?: string): Promise<SessionHeader> {
     const fork = new (await import('./fork.ts')).Fork(this)
-    const header = await fork.run(id, at)
+    const header = await fork.run(id, at, copyId)
     for (const observer of this.observers) await observer.forked?.(fork.copies)
     return header
   }

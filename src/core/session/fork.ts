@@ -52,7 +52,7 @@ export class Fork {
     this.store = store
   }
 
-  async run(id: string, at?: number): Promise<SessionHeader> {
+  async run(id: string, at?: number, copyId = newSessionId()): Promise<SessionHeader> {
     const source = this.startSource(id)
     await this.store.scan(id, (event) => {
       const { lastTurn, isTurnOpen } = source.replay.state.marks
@@ -61,7 +61,7 @@ export class Fork {
     const { lastTurn } = source.replay.state.marks
     if (at !== undefined && at !== lastTurn) throw noSuchTurn(at, lastTurn)
     const { cwd } = await this.store.header(id)
-    const header = { id: newSessionId(), createdAt: Date.now(), cwd, parent: { id, turn: lastTurn } }
+    const header = { id: copyId, createdAt: Date.now(), cwd, parent: { id, turn: lastTurn } }
     try {
       await this.copy(source, header, at === undefined ? Infinity : source.endTime)
     } catch (error) {

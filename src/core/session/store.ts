@@ -146,6 +146,8 @@ export interface SessionStore {
   page(id: string, steps: number): Promise<SessionPage>
   /** Copies a session and its subagents, whole or up to the end of turn `at`. The copy has an empty inbox. */
   fork(id: string, at?: number): Promise<SessionHeader>
+  /** Gives the copy the id `copyId`. Rejects with `SESSION_EXISTS`. */
+  fork(id: string, at: number | undefined, copyId: string): Promise<SessionHeader>
   /** Returns the title that the session now has. A blank title brings back the start of the first prompt. */
   rename(id: string, title: string): Promise<string>
   /** Deletes a session and its subagents. Rejects with `SESSION_IN_USE` if one of them is held. */

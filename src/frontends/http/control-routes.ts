@@ -96,8 +96,8 @@ export function addControlRoutes(app: App, backend: Backend): void {
       responses: gives(schema.Id),
     },
     async (c) => {
-      const { turn } = c.req.valid('json')
-      return c.json(await backend.withClient(c.req.valid('param').id, (client) => client.fork(turn)), 200)
+      const { turn, key } = c.req.valid('json')
+      return c.json(await backend.withClient(c.req.valid('param').id, (client) => client.fork(turn, key)), 200)
     },
   )
 }

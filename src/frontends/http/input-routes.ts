@@ -59,6 +59,22 @@ export function addInputRoutes(app: App, backend: Backend): void {
 
   app.openapi(
     {
+      method: 'put',
+      path: '/api/sessions/{id}/inbox/{messageId}/hold',
+      operationId: 'holdMessage',
+      summary: 'Keep a waiting message from running for some seconds, while it is edited; 0 lets it go',
+      request: { params: schema.MessagePath, body: takes(schema.Hold) },
+      responses: gives(schema.Nothing),
+    },
+    async (c) => {
+      const { id, messageId } = c.req.valid('param')
+      await backend.withClient(id, async (client) => client.hold?.({ id: messageId, ...c.req.valid('json') }))
+      return c.json({}, 200)
+    },
+  )
+
+  app.openapi(
+    {
       method: 'post',
       path: '/api/sessions/{id}/inbox',
       operationId: 'editInbox',

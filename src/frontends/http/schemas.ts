@@ -88,6 +88,7 @@ export const InboxChange = z.discriminatedUnion('action', [
   z.strictObject({ action: z.literal('drop'), ids: z.array(text) }),
   z.strictObject({ action: z.literal('defer'), ids: z.array(text) }),
 ])
+export const Hold = z.strictObject({ key: text.min(1).max(128), seconds: z.number() })
 export const Stop = z.strictObject({ keepInbox: flag.optional(), shellOnly: flag.optional() })
 export const Answer = oneFieldOf<AskAnswer>({
   approval: z.strictObject({
@@ -109,7 +110,7 @@ export const Settings = z.strictObject({
   contextWindow: positive.optional(),
   images: flag.optional(),
 })
-export const Fork = z.strictObject({ turn: positive.optional() })
+export const Fork = z.strictObject({ key: text.optional(), turn: positive.optional() })
 /** A file of a dry run, sent back as it came. The rewind compares all of its fields with its own plan. */
 const shownFile = z
   .custom<RewoundFile>((value) => isRecord(value) && typeof value.path === 'string', 'must be a file of a dry run')
@@ -154,7 +155,9 @@ export const State = z
     title: text,
     mode: text,
     model: z.object({ provider: text, model: text }).optional(),
-    inbox: listOf(z.object({ id: text, target: text, text, imageCount: integer, isFromPerson: flag })),
+    inbox: listOf(
+      z.object({ id: text, target: text, text, imageCount: integer, isFromPerson: flag, isHeld: flag.optional() }),
+    ),
     asks: listOf(z.object({ id: text, kind: z.enum(['approval', 'question']), sessionId: text, callId: text })),
     warnings: listOf(text),
   })

@@ -27,9 +27,9 @@ export function redactAnswer(answer: AskAnswer, redact: (text: string) => string
   if ('text' in answer) return { ...answer, text: redact(answer.text) }
   if (!('approval' in answer)) return answer
   const { approval } = answer
-  if (approval.kind === 'no')
-    return approval.reason ? { ...answer, approval: { kind: 'no', reason: redact(approval.reason) } } : answer
-  return approval.rules ? { ...answer, approval: { ...approval, rules: approval.rules.map(redact) } } : answer
+  const reason = approval.reason && { reason: redact(approval.reason) }
+  const rules = approval.kind !== 'no' && approval.rules && { rules: approval.rules.map(redact) }
+  return { ...answer, approval: { ...approval, ...reason, ...rules } }
 }
 
 /** The approvals and questions of an agent and its subagents. Each waits for any client's answer, or for a cancel. */

@@ -19,6 +19,7 @@ import type {
   WaitingMessage,
 } from '../../protocol/client.ts'
 import { ReinsError } from '../../util/errors.ts'
+import { notPending } from './holder.ts'
 
 export const isFromPerson = ({ source }: Message): boolean => source.kind === 'user'
 
@@ -74,14 +75,14 @@ export function targetOf(as: OutgoingMessage['as'], isRunning: boolean): InboxTa
 
 export function findWaiting(waiting: readonly Message[], id: string): Message {
   const message = waiting.find((candidate) => candidate.id === id)
-  if (!message) throw new ReinsError('NOT_PENDING', `message ${id} is no longer waiting`)
+  if (!message) throw notPending(id)
   return message
 }
 
 /** Applies all of a change or, if one of its messages no longer waits, none of it. */
 export function changeInbox(agent: Agent, change: InboxChange, canWake: boolean): InboxChangeResult {
   const { inbox } = agent
-  const waiting = [...inbox.nextStep, ...inbox.nextTurn]
+  const waiting = inbox.all
   if (change.action === 'edit') {
     const message = withText(findWaiting(waiting, change.id), change.text)
     inbox.replace(change.id, message)

@@ -22,7 +22,8 @@ import { Asks, redactAnswer } from './asks.ts'
 import { carryOn } from './carry-on.ts'
 import { UserCommands } from './commands.ts'
 import { Feed } from './feed.ts'
-import { describeCommands, type Holder } from './holder.ts'
+import { assertHoldable, describeCommands, type Holder } from './holder.ts'
+import { Holds } from './holds.ts'
 import * as input from './input.ts'
 import { MessageIds } from './message-ids.ts'
 import { applySettings } from './settings.ts'
@@ -83,6 +84,7 @@ export class SessionHost implements Holder {
   private readonly outcomes = new TurnOutcomeTracker()
   private readonly messageIds: MessageIds
   private readonly userCommands: UserCommands
+  private readonly holds: Holds
   private title: string
   private warnings: readonly string[] = []
   /** These two are not read from the log, which may tell of work that ended with an earlier process. */
@@ -103,6 +105,7 @@ export class SessionHost implements Holder {
     this.opening = [...options.opening]
     this.messageIds = new MessageIds(this.store, this.id)
     this.userCommands = new UserCommands(agent, options.home, () => this.publishState())
+    this.holds = new Holds(agent, () => this.publishState())
     for (const event of options.opening) this.messageIds.observe(event)
     if (options.canAsk) this.asks.serve(agent)
     if (!options.waitsForSubagents) markOutlivesTurns(agent)
@@ -121,10 +124,15 @@ export class SessionHost implements Holder {
       title: this.title,
       mode: session.latest('permissions/state')?.mode ?? 'workspace',
       model: currentModelOf(agent),
-      inbox: [
-        ...inbox.nextStep.map((message) => input.asWaiting('next-step', message)),
-        ...inbox.nextTurn.map((message) => input.asWaiting('next-turn', message)),
-      ],
+      inbox: (['next-step', 'next-turn'] as const).flatMap((target) =>
+        session
+          .queue(target)
+          .list()
+          .map((message) => ({
+            ...input.asWaiting(target, message),
+            ...(inbox.holds.has(message.id) && { isHeld: true }),
+          })),
+      ),
       isUnfinished: session.isUnfinished,
       isEmpty: this.isEmpty,
       jobs: this.jobs,
@@ -140,7 +148,7 @@ export class SessionHost implements Holder {
   }
 
   get isEmpty(): boolean {
-    return this.agent.session.lastTurn === 0 && !this.agent.inbox.hasPending
+    return this.agent.session.lastTurn === 0 && this.agent.inbox.all.length === 0
   }
 
   get activity(): 'asking' | 'running' | 'open' {
@@ -150,7 +158,7 @@ export class SessionHost implements Holder {
 
   /** Whether letting the session go now would stop nothing but background jobs, and disturb no other process. */
   get isUnused(): boolean {
-    return this.activity === 'open' && this.queue.isIdle && this.connections.size === 0
+    return this.activity === 'open' && this.queue.isIdle && this.connections.size === 0 && this.holds.isEmpty
   }
 
   get hasJobs(): boolean {
@@ -202,6 +210,12 @@ export class SessionHost implements Holder {
   editInbox(edit: Protocol.InboxChange): Promise<Protocol.InboxChangeResult> {
     const clean = edit.action === 'edit' ? { ...edit, text: this.redact(edit.text) } : edit
     return this.change(() => input.changeInbox(this.agent, clean, this.canWake))
+  }
+
+  async hold(hold: Protocol.MessageHold): Promise<void> {
+    assertHoldable(hold)
+    this.assertOpen()
+    await this.queue.run(() => this.holds.set(hold))
   }
 
   async cancel({ keepInbox, shellOnly }: Protocol.CancelOptions = {}): Promise<Protocol.CancelResult> {
@@ -331,6 +345,7 @@ export class SessionHost implements Holder {
     const stop = async (): Promise<void> => {
       const { shell } = this.userCommands
       shell?.controller.abort()
+      this.holds.close()
       this.agent.ctx.commands.cancel(this.agent)
       try {
         if (shell) await shell.ended

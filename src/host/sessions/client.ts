@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout as delay } from 'node:timers/promises'
 import type * as Protocol from '../../protocol/client.ts'
-import { ReinsError } from '../../util/errors.ts'
+import { firstWordOf } from '../../protocol/commands.ts'
+import { codeOf, ReinsError } from '../../util/errors.ts'
 import { redact } from '../../util/secrets.ts'
 import type { Subscriber } from '../holder/feed.ts'
-import { type Holder, noSuchAsk, noSuchCommand } from '../holder/holder.ts'
+import { assertHoldable, type Holder, noSuchAsk, noSuchCommand, notPending } from '../holder/holder.ts'
 import type { SessionHost } from '../holder/session-host.ts'
 import type { RewindSource } from '../holder/turn-tree.ts'
 import { type Route, TAKEN, unlessHolderIsGone, type RoutedAction } from './route.ts'
@@ -95,6 +96,19 @@ export class RoutedClient implements Protocol.SessionClient {
     })
   }
 
+  /** Only a holder that serves clients keeps holds. With nobody, nothing runs, and a renewal reaches the next one. */
+  async hold(hold: Protocol.MessageHold): Promise<void> {
+    assertHoldable(hold)
+    const check = async (): Promise<void> => {
+      if (hold.seconds > 0 && !(await this.route.currentState()).inbox.some(({ id }) => id === hold.id))
+        throw notPending(hold.id)
+    }
+    // The holder may be an older release, whose messages can still be edited.
+    const held = (holder: Holder): Promise<void> =>
+      holder.hold(hold).catch((error: unknown) => (codeOf(error) === 'BAD_ORDER' ? check() : Promise.reject(error)))
+    return this.act({ held, limited: check, givesNoOrder: true, free: check, isRepeatable: true })
+  }
+
   cancel(options: Protocol.CancelOptions = {}): Promise<Protocol.CancelResult> {
     const cancel = (holder: Pick<Holder, 'cancel'>): Promise<Protocol.CancelResult> => holder.cancel(options)
     const free = async (): Promise<Protocol.CancelResult> => {
@@ -136,7 +150,7 @@ export class RoutedClient implements Protocol.SessionClient {
   ): Promise<Protocol.SlashCommandResult> {
     const run = (holder: Holder): Promise<Protocol.SlashCommandResult> => holder.runCommand(this.blank(line), options)
     const limited = async (): Promise<never> => {
-      const [word] = line.trim().split(/\s/, 1)
+      const word = firstWordOf(line.trim())
       const isKnown = (await this.owner.commandsFor(this.id)).some(({ name }) => `/${name}` === word)
       throw isKnown ? this.refusal() : noSuchCommand(line)
     }
@@ -205,11 +219,13 @@ export class RoutedClient implements Protocol.SessionClient {
     return this.act({ held, limited: stored, givesNoOrder: true, free: stored, isRepeatable: true })
   }
 
-  async fork(turn?: number): Promise<{ readonly id: string }> {
+  async fork(turn?: number, key?: string): Promise<{ readonly id: string }> {
     this.assertOpen()
     await this.route.drained()
     await this.route.flush()
-    return { id: (await this.route.store.fork(this.id, turn)).id }
+    const { store } = this.route
+    if (key === undefined) return { id: (await store.fork(this.id, turn)).id }
+    return { id: await (await import('./fork-once.ts')).forkOnce(store, this.id, turn, key) }
   }
 
   rename(title: string): Promise<{ readonly title: string }> {

@@ -59,6 +59,7 @@ const ARGUMENTS: Record<keyof Holder, readonly Schema[]> = {
       ],
     },
   ],
+  hold: [shape({ id: TEXT, key: { ...TEXT, maxLength: 128 }, seconds: { type: 'number' } })],
   cancel: [shape({}, { keepInbox: FLAG, shellOnly: FLAG })],
   answer: [
     TEXT,

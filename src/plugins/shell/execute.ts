@@ -96,6 +96,8 @@ export async function runUserCommand(
   const { text: printed, colours } = output.finish()
   const lines = [`$ ${script}`, printed.trimEnd(), isSuccess(ending) ? '' : `[It ${describeEnding(ending)}.]`]
   const text = redact(lines.filter(Boolean).join('\n'), secrets)
-  agent.inject(userMessage(`The user ran this themselves:\n${text}`, { kind: 'plugin', plugin: 'terminal' }))
+  agent.inject(
+    userMessage(`The user ran this themselves:\n${text}`, { kind: 'plugin', plugin: 'terminal', isPassive: true }),
+  )
   return { text, colours }
 }
