@@ -1,7 +1,7 @@
 // What front ends need to show a review.
-import { caveatsOf, headingOf, placeOf, type Review, type ReviewFinding } from '../util/findings.ts'
-import { fenced } from './transcript/fence.ts'
-import { escapeMarkdown } from './transcript/markdown.ts'
+import { caveatsOf, headingOf, placeOf, type Review, type ReviewFinding } from '../../util/findings.ts'
+import { fenced } from './fence.ts'
+import { escapeMarkdown } from './markdown.ts'
 
 export { caveatsOf, headingOf, placeOf, type Review, type ReviewFinding }
 
