@@ -7,6 +7,7 @@ import './shell/shell.css'
 import './chat/chat.css'
 import './text/text.css'
 import './history/history.css'
+import './review/review.css'
 
 adoptToken()
 void restoreDrafts().then(() => createRoot(document.getElementById('root') as HTMLElement).render(<App />))

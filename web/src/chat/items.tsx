@@ -1,6 +1,7 @@
 import { memo, type ReactNode } from 'react'
 import { type ChildRecord, oneLine } from '../../../src/protocol/display.ts'
 import type { CallItem, Item } from '../../../src/protocol/transcript/reducer.ts'
+import { Findings } from '../review/findings.tsx'
 import { Markdown } from '../text/markdown.tsx'
 import { CallCard } from './call.tsx'
 import { PromptImages } from './images.tsx'
@@ -74,6 +75,7 @@ const Block = memo(function Block({ item }: { readonly item: Exclude<Item, CallI
     case 'summary':
       return <Summary summary={item.summary} />
     case 'remark':
+      if (item.review) return <Findings review={item.review} />
       return <pre className="remark">{item.text}</pre>
   }
 })

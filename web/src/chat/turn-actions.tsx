@@ -4,7 +4,8 @@ import { Dialog, Problem } from '../common/dialog.tsx'
 import { useAction, useLoaded } from '../common/loading.ts'
 import { goTo } from '../common/route.ts'
 import { CopyButton } from '../text/copy.tsx'
-import { Patch } from '../text/diff.tsx'
+import { CommentablePatch } from '../review/commentable-patch.tsx'
+import { CommentTray } from '../review/comment-tray.tsx'
 
 interface Props {
   readonly client: SessionClient
@@ -25,10 +26,11 @@ function Changes({
     <Dialog title={`What turn ${turn} changed`} isWide onClose={onClose}>
       <Problem text={error?.message} />
       {value?.patch ? (
-        <Patch patch={value.patch} />
+        <CommentablePatch sessionId={client.id} source={`of turn ${turn}`} patch={value.patch} />
       ) : (
         !error && <p className="faint">{value ? 'No file changed.' : 'Comparing…'}</p>
       )}
+      <CommentTray client={client} onSent={onClose} />
     </Dialog>
   )
 }

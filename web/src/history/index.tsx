@@ -16,7 +16,9 @@ import type { RewindTarget } from '../../../src/protocol/rewind-flow.ts'
 import type { Feed } from '../chat/feed.ts'
 import { Problem } from '../common/dialog.tsx'
 import { useLoaded, useResult } from '../common/loading.ts'
-import { Patch } from '../text/diff.tsx'
+import { goTo } from '../common/route.ts'
+import { CommentablePatch } from '../review/commentable-patch.tsx'
+import { CommentTray } from '../review/comment-tray.tsx'
 import { visible } from '../text/visible.ts'
 import { RewindDialog } from '../chat/rewind.tsx'
 import { Tree } from './tree.tsx'
@@ -48,7 +50,8 @@ function Comparison({ feed, from, to, onRestore }: ComparisonProps): ReactNode {
   return (
     <>
       <Problem text={value.isCut ? CUT_DIFF : undefined} />
-      <Patch patch={value.patch} actions={actions} />
+      <CommentablePatch
+ sessionId={feed.id} source={`from ${describePoint(from)} to ${describePoint(to)}`} patch={value.patch} actions={actions} />
     </>
   )
 }
@@ -96,6 +99,7 @@ export function History({ feed }: { readonly feed: Feed }): ReactNode {
           )}
         </div>
         <Comparison key={`${from} ${to}`} {...{ feed, from, to }} onRestore={setTarget} />
+        <CommentTray client={feed.client} onSent={() => goTo(feed.id)} />
       </section>
       {target && <RewindDialog client={feed.client} target={target} onClose={() => setTarget(undefined)} />}
     </div>
