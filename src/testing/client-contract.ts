@@ -1,149 +1,13 @@
 import assert from 'node:assert/strict'
-import { mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
-import { tmpdir } from 'node:os'
+import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { setTimeout as delay } from 'node:timers/promises'
 import type { SessionEvent } from '../core/session/events.ts'
-import type { LiveState, SessionClient, SessionUpdate, StartPoint } from '../protocol/client.ts'
-import type { ChatRequest } from './chat-rules.ts'
-import type { ScriptedReply } from './script.ts'
-import { serveScriptedModel } from './server.ts'
+import { check, type ClientCheck, KEY, until, Watcher } from './client-harness.ts'
 
-/** A transport under test, set up to serve the sessions of one home. */
-export interface ClientHarness {
-  /** Starts a session in the folder `cwd`, with the default model, and gives its id. Its approvals must wait. */
-  create(): Promise<string>
-  /** A new client of a session, through the transport. */
-  connect(id: string): Promise<SessionClient>
-  /** Stops all that was started. */
-  close(): Promise<unknown>
-}
-
-/** One rule of `SessionClient`. `run` makes a home with a scripted model, and rejects if the clients break the rule. */
-export interface ClientCheck {
-  readonly name: string
-  readonly run: (
-    start: (place: { readonly home: string; readonly cwd: string }) => Promise<ClientHarness>,
-  ) => Promise<void>
-}
-
-const KEY = 'contract-key-0123456789abcdef'
 const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=='
 const IMAGE = { type: 'image', mediaType: 'image/png', data: PNG } as const
-const PATIENCE_MS = 30_000
 
 const rejects = (work: Promise<unknown>, code: string): Promise<void> => assert.rejects(work, { code })
-
-async function until<T>(what: string, find: () => T | undefined | false): Promise<T> {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await delay(5)) {
-    const found = find()
-    if (found) return found
-  }
-  throw new Error(`waited in vain for ${what}`)
-}
-
-/** The prompt says what the model does: `hang`, `ask`, `write NAME`, `touch NAME`, or `words COUNT`. Anything else is echoed. */
-function reply({ messages }: ChatRequest): ScriptedReply {
-  const last = messages.at(-1)
-  const text = typeof last?.content === 'string' ? last.content : ''
-  const [word, rest = ''] = (text.split('\n').at(-1) ?? '').split(' ')
-  if (last?.role !== 'user') return { text: `result: ${text}` }
-  if (word === 'hang') return { text: 'working', finish: 'never' }
-  if (word === 'ask') return { calls: [{ name: 'ask_user', arguments: { question: 'Which?', options: ['a', 'b'] } }] }
-  if (word === 'write') return { calls: [{ name: 'write', arguments: { file_path: rest, content: 'new\n' } }] }
-  if (word === 'touch') return { calls: [{ name: 'bash', arguments: { command: `touch ${rest}` } }] }
-  return { text: word === 'words' ? 'word '.repeat(Number(rest)) : 'done' }
-}
-
-/** All that one subscription has been told. */
-class Watcher {
-  readonly updates: SessionUpdate[] = []
-
-  static async start(client: SessionClient, from: StartPoint = 0): Promise<Watcher> {
-    const watcher = new Watcher()
-    await client.events(from, (update) => void watcher.updates.push(update))
-    return watcher
-  }
-
-  get events(): SessionEvent[] {
-    return this.updates.flatMap((update) => (update.kind === 'log' ? [update.event] : []))
-  }
-
-  get state(): LiveState | undefined {
-    return this.updates.findLast((update) => update.kind === 'state')?.state
-  }
-
-  count(type: SessionEvent['type']): number {
-    return this.events.filter((event) => event.type === type).length
-  }
-
-  stateWith(what: string, isWanted: (state: LiveState) => unknown): Promise<LiveState> {
-    return until(what, () => (this.state && isWanted(this.state) ? this.state : undefined))
-  }
-
-  async turns(count: number): Promise<void> {
-    await until(`the end of turn ${count}`, () => this.count('turn/end') >= count)
-    await this.stateWith('the agent to be idle', ({ isBusy }) => !isBusy)
-  }
-}
-
-interface CheckSetup {
-  readonly client: SessionClient
-  /** Watches from the start, through another client. */
-  readonly watcher: Watcher
-  readonly harness: ClientHarness
-  readonly cwd: string
-  readonly say: (text: string) => Promise<unknown>
-  /** Starts a turn that goes on until it is cancelled. */
-  readonly hang: () => Promise<void>
-}
-
-function check(name: string, body: (scene: CheckSetup) => Promise<void>): ClientCheck {
-  const run: ClientCheck['run'] = async (start) => {
-    const [home = '', cwd = ''] = [0, 1].map(() => realpathSync(mkdtempSync(join(tmpdir(), 'reins-contract-'))))
-    const model = await serveScriptedModel(reply)
-    const compatible = { baseUrl: model.baseUrl, models: { first: { images: true }, second: {} } }
-    const config = {
-      models: { default: 'compatible/first', providers: { compatible } },
-      environment: false,
-      'follow-through': false,
-    }
-    writeFileSync(join(home, 'config.yaml'), JSON.stringify(config))
-    writeFileSync(join(home, 'credentials'), `DEEPSEEK_API_KEY=${KEY}\n`, { mode: 0o600 })
-    let harness: ClientHarness | undefined
-    const clients: SessionClient[] = []
-    try {
-      const started = (harness = await start({ home, cwd }))
-      const connect = async (id: string): Promise<SessionClient> => {
-        const client = await started.connect(id)
-        clients.push(client)
-        return client
-      }
-      const id = await started.create()
-      const [client, watcher] = [await connect(id), await Watcher.start(await connect(id))]
-      const say: CheckSetup['say'] = (text) => client.send({ as: 'followup', text })
-      const hang: CheckSetup['hang'] = async () => {
-        const chunks = watcher.count('assistant/chunk')
-        await say('hang')
-        await until('the reply to begin', () => watcher.count('assistant/chunk') > chunks)
-      }
-      await body({
-        client,
-        watcher,
-        cwd,
-        say,
-        hang,
-        harness: { create: () => started.create(), connect, close: () => started.close() },
-      })
-    } finally {
-      await Promise.allSettled(clients.map((client) => client.close()))
-      await harness?.close()
-      await model.close()
-      for (const folder of [home, cwd]) rmSync(folder, { recursive: true, force: true, maxRetries: 5 })
-    }
-  }
-  return { name, run }
-}
 
 function assertContiguous(events: readonly SessionEvent[], from: number): void {
   assert.deepEqual(
@@ -407,5 +271,96 @@ export const sessionClientContract: readonly ClientCheck[] = [
       watcher.state?.inbox.map(({ text }) => text),
       ['[redacted]', '[redacted]'],
     )
+  }),
+
+  check('a message that is held waits, with those behind it', async ({ client, watcher, say, requests, letAnswer }) => {
+    if (!client.hold) return
+    await say('wait')
+    await until('the request', () => requests.length === 1)
+    const { id } = await client.send({ as: 'steer', text: 'typo' })
+    await client.send({ as: 'steer', text: 'second' })
+    const last = await client.send({ as: 'followup', text: 'third' })
+    for (const key of ['one', 'other']) await client.hold({ id, key, seconds: 600 })
+    await client.hold({ id: last.id, key: 'one', seconds: 600 })
+    await rejects(client.hold({ id, key: 'one', seconds: 601 }), 'USAGE')
+    letAnswer()
+    await watcher.turns(1)
+    await client.hold({ id, key: 'other', seconds: 0 })
+    const { inbox, status } = await client.state()
+    assert.deepEqual([status, requests.length, inbox.map(({ isHeld }) => isHeld)], ['idle', 1, [true, undefined, true]])
+
+    await client.editInbox({ action: 'edit', id, text: 'fixed' })
+    await watcher.turns(2)
+    await rejects(client.hold({ id, key: 'one', seconds: 600 }), 'NOT_PENDING')
+    // This hold is not renewed, as if its client had died.
+    await client.hold({ id: last.id, key: 'one', seconds: 0.01 })
+    await watcher.turns(3)
+    assert.deepEqual(watcher.prompts, ['wait', 'fixed', 'second', 'third'])
+  }),
+
+  check('editing a message that was parked does not run it', async ({ client, watcher, hang }) => {
+    await hang()
+    const { id } = await client.send({ as: 'followup', text: 'parked' })
+    await client.hold?.({ id, key: 'one', seconds: 600 })
+    await client.cancel({ keepInbox: true })
+    await watcher.turns(1)
+    await client.editInbox({ action: 'edit', id, text: 'still parked' })
+    const { inbox, status } = await client.state()
+    assert.deepEqual([status, inbox.map(({ text, isHeld }) => [text, isHeld])], ['idle', [['still parked', undefined]]])
+  }),
+
+  check('a remark goes along with a yes, at no extra request', async ({ client, watcher, say, requests }) => {
+    for (const [index, [mode, prompt]] of (
+      [
+        ['plan', 'plan'],
+        ['ask', 'write note.txt'],
+      ] as const
+    ).entries()) {
+      await client.configure({ mode })
+      await say(prompt)
+      const [ask] = (await watcher.stateWith('the approval', ({ asks }) => asks.length > 0)).asks
+      await client.answer(ask?.id ?? '', { approval: { kind: 'once', reason: `mind the ${mode} ${KEY}` } })
+      await watcher.turns(index + 1)
+      assert.equal(requests.length, 2 * (index + 1))
+      assert.match(JSON.stringify(requests.at(-1)?.messages), new RegExp(`mind the ${mode} \\[redacted]`))
+    }
+  }),
+
+  check("the person's own command causes no request", async ({ client, watcher, say, requests, letAnswer }) => {
+    await say('wait')
+    await until('the request', () => requests.length === 1)
+    await client.runShell('echo during-$((6 * 7))')
+    letAnswer()
+    await watcher.turns(1)
+    await client.runShell('echo after-$((6 * 7))')
+    assert.deepEqual([await client.carryOn(), requests.length], [{ isRunning: false }, 1])
+    await say('next')
+    await watcher.turns(2)
+    assert.equal(requests.length, 2)
+    assert.match(JSON.stringify(requests[1]?.messages), /during-42.*after-42.*next/)
+  }),
+
+  check('a fork that is repeated with its key gives one copy', async ({ client, watcher, harness, say }) => {
+    await say('hello')
+    await watcher.turns(1)
+    const other = await harness.connect(client.id)
+    const [first, second] = await Promise.all([client.fork(1, 'key'), other.fork(1, 'key')])
+    assert.deepEqual([second, await client.fork(1, 'key')], [first, first])
+    assert.notDeepEqual(await client.fork(1, 'another key'), first)
+    assert.equal((await Watcher.start(await harness.connect(first.id))).count('turn/end'), 1)
+    await rejects(client.fork(1, ''), 'USAGE')
+  }),
+
+  check('the effort can go back to its default', async ({ client, watcher, say, requests }) => {
+    for (const [index, effort] of ['high', 'default'].entries()) {
+      await client.configure({ effort })
+      await say('hello')
+      await watcher.turns(index + 1)
+    }
+    assert.deepEqual(
+      requests.map((request) => JSON.stringify(request).includes('"reasoning_effort"')),
+      [true, false],
+    )
+    assert.equal((await client.state()).model?.reasoningEffort, undefined)
   }),
 ]

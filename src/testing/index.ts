@@ -2,5 +2,6 @@
 export { scriptedAdapter } from './adapter.ts'
 export type { ScriptedReply } from './script.ts'
 export { serveScriptedModel } from './server.ts'
-export { type ClientCheck, type ClientHarness, sessionClientContract } from './client-contract.ts'
+export { sessionClientContract } from './client-contract.ts'
+export type { ClientCheck, ClientHarness } from './client-harness.ts'
 export { sessionStoreContract, type StoreCheck } from './store-contract.ts'

@@ -1,35 +1,28 @@
 // What a session's log says of it, read without its lease.
-import type { InboxTarget, Message, Selection, SessionEvents, SessionStore, SnapshotService } from '../../core/index.ts'
+import type { Selection, SessionEvents, SessionStore, SnapshotService } from '../../core/index.ts'
+import { SessionState } from '../../core/session/state.ts'
 import type { SessionInfo } from '../../core/session/store.ts'
 import type { LiveState } from '../../protocol/client.ts'
 import { Transcript } from '../../protocol/transcript/reducer.ts'
 import { stated } from '../../util/values.ts'
-import { asWaiting } from '../holder/input.ts'
+import { WaitingList } from '../holder/waiting-list.ts'
 import type { PromptedTurn } from './types.ts'
+
+/** A page has only the end of the conversation, to which these can't be applied. */
+const HISTORY_EVENTS = new Set(['user/message', 'assistant/message', 'tool/result', 'history/spliced'])
 
 /** The state of a session that nobody holds, or whose holder serves no clients. Its mode is the one that was logged. */
 export async function storedState(store: SessionStore, info: SessionInfo): Promise<LiveState> {
   const { header, context, events } = await store.page(info.id, 1)
-  const latest: Partial<SessionEvents> = {}
-  const queues: Record<InboxTarget, Message[]> = { 'next-step': [], 'next-turn': [] }
-  let isUnfinished = false
-  for (const event of [...context, ...events]) {
-    Object.assign(latest, { [event.type]: event.data })
-    if (event.type === 'agent/inbox/spliced') {
-      const { target, start, removedCount = 0, inserted } = event.data
-      queues[target].splice(start, removedCount, ...inserted)
-    }
-    if (event.type === 'step/start') isUnfinished = true
-    if (event.type === 'turn/end') isUnfinished &&= event.data.reason.kind !== 'completed'
-    if (event.type === 'session/rewound') isUnfinished = event.data.unfinished === true
-  }
-  const inbox = (['next-step', 'next-turn'] as const).flatMap((target) =>
-    queues[target].map((message) => asWaiting(target, message)),
-  )
+  const state = new SessionState()
+  for (const event of [...context, ...events]) if (!HISTORY_EVENTS.has(event.type)) state.apply(event)
+  const { isUnfinished, lastTurn, requestContext } = state.marks
+  const latest = state.marks.latest as Partial<SessionEvents>
+  const inbox = new WaitingList((target) => state.queues[target].list()).messages
   const isRunning = info.isHeld && info.isTurnOpen
   const selected = latest['model/selected']
   // A stand-in serves only until the end of its turn.
-  const own: Selection | undefined = selected?.standsInFor ?? selected?.selection ?? latest['request/context']
+  const own: Selection | undefined = selected?.standsInFor ?? selected?.selection ?? requestContext
   return {
     holder: info.isHeld ? 'elsewhere' : 'nobody',
     status: isRunning ? 'running' : 'idle',
@@ -39,7 +32,7 @@ export async function storedState(store: SessionStore, info: SessionInfo): Promi
     mode: latest['permissions/state']?.mode ?? 'workspace',
     inbox,
     isUnfinished,
-    isEmpty: !latest['turn/start'] && inbox.length === 0,
+    isEmpty: lastTurn === 0 && inbox.length === 0,
     jobs: [],
     asks: [],
     warnings: [],
@@ -47,7 +40,7 @@ export async function storedState(store: SessionStore, info: SessionInfo): Promi
       isLimited: info.isHeld || undefined,
       model: isRunning ? (selected?.selection ?? own) : own,
       standsInFor: isRunning ? selected?.standsInFor : undefined,
-      contextWindow: latest['request/context']?.contextWindow,
+      contextWindow: requestContext?.contextWindow,
     }),
   }
 }
