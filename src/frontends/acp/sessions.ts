@@ -24,6 +24,8 @@ export class Sessions {
   private readonly byId = new Map<string, EditorSession>()
   /** Sessions that are being opened or closed. The process waits for them before it exits. */
   private readonly underWay = new Set<Promise<unknown>>()
+  /** The folder in which a session last failed to open for want of a key. */
+  private folderWithoutKey: string | undefined
 
   constructor(manager: SessionManager, choice: ModelChoice) {
     this.manager = manager
@@ -40,8 +42,21 @@ export class Sessions {
     return session
   }
 
-  open(editor: Editor, opening: Opening): Promise<EditorSession> {
-    return this.track(this.start(editor, opening))
+  async open(editor: Editor, opening: Opening): Promise<EditorSession> {
+    try {
+      return await this.track(this.start(editor, opening))
+    } catch (error) {
+      if (codeOf(error) === 'MISSING_KEY' && opening.sessionId === undefined) this.folderWithoutKey = opening.cwd
+      throw error
+    }
+  }
+
+  /** Throws if the key that a new session lacked is still missing. The session that it tries is empty, and not kept. */
+  async checkKey(): Promise<void> {
+    const cwd = this.folderWithoutKey
+    if (cwd === undefined) return
+    await this.track(this.manager.create({ cwd, choice: this.choice }).then((client) => client.close()))
+    this.folderWithoutKey = undefined
   }
 
   close(id: string): Promise<void> {

@@ -1,6 +1,7 @@
 // The mode, the model and the effort of a session, as options for an editor's menus.
 import type { SessionConfigOption, SessionConfigSelectOption, SessionModeState } from '@agentclientprotocol/sdk'
 import { EFFORTS, isEffort, type Mode, modelName, MODES } from '../../protocol/display.ts'
+import { modelsIn } from '../../host/sessions/model-menu.ts'
 import type { WorkspaceInfo } from '../../host/sessions/types.ts'
 import type { LiveState, SessionSettings } from '../../protocol/client.ts'
 import { ReinsError } from '../../util/errors.ts'
@@ -45,13 +46,11 @@ export function settingsFor(id: string, value: string): SessionSettings {
   throw new ReinsError('USAGE', `there is no option "${id}" with a value "${value}"`)
 }
 
-/** The default model and those in the configuration, unless their provider can't be used. */
-export function configuredModels(workspace: WorkspaceInfo): string[] {
-  const { default: defaultModel, providers } = workspace.models()
-  return providers
+/** The models of the providers that can be used. That of the session can, since it may have an address of its own. */
+export function usableModels(workspace: WorkspaceInfo, state: LiveState): string[] {
+  const own = state.standsInFor ?? state.model
+  return [{}, { model: own && modelName(own), baseUrl: own?.baseUrl }]
+    .flatMap((choice) => modelsIn(workspace, choice).providers)
     .filter(({ problem }) => !problem)
-    .flatMap(({ name, configured }) => [
-      ...(defaultModel.startsWith(`${name}/`) ? [defaultModel] : []),
-      ...configured.map((model) => `${name}/${model}`),
-    ])
+    .flatMap(({ name, models }) => models.map((model) => `${name}/${model}`))
 }

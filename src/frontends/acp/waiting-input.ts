@@ -8,6 +8,10 @@ import type { View } from './view.ts'
 
 const waitingIn = ({ inbox }: LiveState): WaitingMessage[] => inbox.filter(({ isFromPerson }) => isFromPerson)
 
+/** Input that is held for an edit is not parked: it runs by itself afterwards. */
+const isParked = (state: LiveState): boolean =>
+  !state.isBusy && waitingIn(state).length > 0 && !state.inbox.some(({ isHeld }) => isHeld)
+
 function listOf(messages: readonly WaitingMessage[]): string {
   return messages
     .map(({ text, imageCount }) => fenced(text) + (imageCount > 0 ? `\n\n[${count(imageCount, 'image')}]` : ''))
@@ -21,14 +25,14 @@ async function drop(client: SessionClient, messages: readonly WaitingMessage[]):
 
 export function showWaitingInput(view: View): void {
   const waiting = waitingIn(view.state)
-  if (!view.state.isBusy && waiting.length > 0)
+  if (isParked(view.state))
     view.say(`This input has not run. Send \`/pending run\` or \`/pending drop\`.\n\n${listOf(waiting)}`)
 }
 
 /** Call this before waking the agent. It returns false if the person neither runs nor drops the input that waits. */
 export async function askAboutWaitingInput(view: View, state: LiveState, signal: AbortSignal): Promise<boolean> {
   const waiting = waitingIn(state)
-  if (state.isBusy || waiting.length === 0) return true
+  if (!isParked(state)) return true
   view.flush()
   const picked = await view.channel.chooseOnNewCard(
     { title: 'Earlier input has not run', content: [prose(listOf(waiting))] },

@@ -32,7 +32,7 @@ export async function storedState(store: SessionStore, info: SessionInfo): Promi
     mode: latest['permissions/state']?.mode ?? 'workspace',
     inbox,
     isUnfinished,
-    isEmpty: lastTurn === 0 && inbox.length === 0,
+    isEmpty: lastTurn === 0 && !latest['subagent/list'] && inbox.length === 0,
     jobs: [],
     asks: [],
     warnings: [],
