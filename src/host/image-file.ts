@@ -6,3 +6,7 @@ import type { ImageInput } from '../protocol/client.ts'
 export function readImageFile(path: string): Promise<ImageInput> {
   return readImageBlock(path, statSync(path).size, () => readFileSync(path))
 }
+
+/** The same for an image that is in no file. `name` follows "the image" in an error. */
+export const readImageBytes = (name: string, bytes: Buffer): Promise<ImageInput> =>
+  readImageBlock(name, bytes.length, () => bytes)

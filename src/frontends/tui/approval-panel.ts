@@ -20,7 +20,6 @@ import { subjectOf } from '../../protocol/transcript/subject.ts'
 import { oneLine } from '../../util/text.ts'
 import { askLine, type Choice, choose, type PanelOptions } from './panels.ts'
 import type { Screen } from './screen.ts'
-import { safe } from './style.ts'
 
 type ApprovalAsk = Extract<OpenAsk, { kind: 'approval' }>
 type Action = 'once' | Scope | 'registries' | 'edit' | 'no'
@@ -120,7 +119,7 @@ export class ApprovalPanel {
     const edited: string[] = []
     for (const rule of this.rules) {
       const pattern = splitRule(rule)?.pattern
-      const initial = safe(pattern ?? '')
+      const initial = pattern ?? ''
       const typed =
         pattern === undefined ? initial : await askLine(this.screen, labelOfPattern(rule), { initial, signal })
       if (typed === undefined) return false

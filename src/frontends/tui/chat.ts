@@ -1,12 +1,11 @@
 import { homedir } from 'node:os'
-import { Editor, type EditorTheme } from '@earendil-works/pi-tui/dist/components/editor.js'
 import type { ImageInput, LiveState, SessionUpdate } from '../../protocol/client.ts'
+import { modelName } from '../../protocol/display.ts'
 import { withoutPrompt } from '../../protocol/drafts.ts'
 import { entryOf } from '../../protocol/transcript/entries.ts'
 import type { Item } from '../../protocol/transcript/reducer.ts'
 import { messageOf } from '../../util/errors.ts'
 import { isWithin } from '../../util/paths.ts'
-import { printable } from '../../util/printable.ts'
 import { Screen as OutputScreen } from '../../util/screen.ts'
 import { sliceLine, textOfLines, trimLines } from '../../util/styled-text.ts'
 import { count, oneLine } from '../../util/text.ts'
@@ -17,23 +16,14 @@ import { completions } from './completion.ts'
 import type { Delivery, Draft } from './input-router.ts'
 import { PromptHistory } from './history.ts'
 import { renderInbox } from './inbox.ts'
+import { PromptEditor } from './prompt-editor.ts'
 import { Questions } from './questions.ts'
 import type { Screen, View } from './screen.ts'
 import type { SessionMirror } from './session-mirror.ts'
 import { statusLine, TICK_MS, workLines } from './status.ts'
-import { bold, cyan, dim, fit, magenta, painted, safe } from './style.ts'
+import { bold, dim, fit, magenta, painted } from './style.ts'
 import { TranscriptView } from './transcript-view.ts'
 
-const EDITOR_THEME: EditorTheme = {
-  borderColor: dim,
-  selectList: {
-    selectedPrefix: cyan,
-    selectedText: (text) => cyan(bold(text)),
-    description: dim,
-    scrollInfo: dim,
-    noMatch: dim,
-  },
-}
 const SHELL_LINES_SHOWN = 8
 
 const shortPath = (path: string): string => (isWithin(path, homedir()) ? `~${path.slice(homedir().length)}` : path)
@@ -44,14 +34,18 @@ export class Chat implements View {
   readonly app: App
   readonly screen: Screen
   readonly session: SessionMirror
-  readonly editor: Editor
+  readonly editor: PromptEditor
+  readonly history: PromptHistory
   readonly transcriptView: TranscriptView
   readonly questions: Questions
-  /** Images that came back with a message. They go with the next prompt. */
+  /** Images that were pasted, or came back with a message. They go with the next prompt. */
   images: readonly ImageInput[] = []
   /** Stands in for the usual hint of the status line, until the next key. */
   hint: string | undefined
-  private readonly history: PromptHistory
+  /** The names of the models that the session has had while it was shown here. */
+  readonly usedModels = new Set<string>()
+  /** Settles once the images that are being read are attached, and tells whether they all could be. */
+  private attaching: Promise<boolean> | undefined
   /** By the id of a subagent, its latest call. */
   private readonly latestCalls = new Map<string, string>()
   private readonly ticker: NodeJS.Timeout
@@ -71,10 +65,12 @@ export class Chat implements View {
     this.transcriptView = new TranscriptView(session.transcript, () => screen.requestRender())
     this.questions = new Questions(this)
     this.history = new PromptHistory(manager, cwd)
-    this.editor = new Editor(screen, EDITOR_THEME, { paddingX: 2, autocompleteMaxVisible: 8 })
-    this.editor.setAutocompleteProvider(completions(cwd, () => allCommands(session)))
+    this.editor = new PromptEditor(
+      screen,
+      completions(cwd, () => allCommands(session)),
+    )
     this.editor.onSubmit = (text) => this.submit(text, 'prompt')
-    for (const text of this.history.read()) this.editor.addToHistory(safe(text))
+    for (const text of this.history.latest()) this.editor.addToHistory(text)
     this.ticker = setInterval(() => this.isAnimated && screen.requestRender(), TICK_MS).unref()
 
     this.addHeading()
@@ -92,6 +88,10 @@ export class Chat implements View {
   /** Whether there is anything for Esc to stop. */
   get isBusy(): boolean {
     return this.session.state.isBusy || this.shellOutput !== undefined || this.app.inputRouter.isSending
+  }
+
+  get hasImages(): boolean {
+    return this.images.length > 0 || this.attaching !== undefined
   }
 
   takeSettled(width: number): string[] {
@@ -149,8 +149,7 @@ export class Chat implements View {
   /** Puts messages back in the editor with their images, ahead of whatever is there. */
   restoreDraft(...drafts: readonly Draft[]): void {
     const texts = drafts.map(({ text }) => text).filter(Boolean)
-    if (texts.length > 0)
-      this.editor.setText(printable([...texts, this.editor.getExpandedText()].filter(Boolean).join('\n\n')))
+    if (texts.length > 0) this.editor.text = [...texts, this.editor.text].filter(Boolean).join('\n\n')
     this.images = [...drafts.flatMap(({ images = [] }) => images), ...this.images]
     this.screen.requestRender()
   }
@@ -163,13 +162,38 @@ export class Chat implements View {
 
   /** Empties the editor, and returns what it held. */
   takeDraft(): Draft {
-    const draft = { text: this.editor.getExpandedText(), images: this.images }
-    this.editor.setText('')
+    const draft = { text: this.editor.text, images: this.images }
+    this.editor.text = ''
     this.images = []
     return draft
   }
 
+  /** Adds images to the next prompt. One that is there already is not added again. */
+  attach(read: () => Promise<readonly ImageInput[]>): void {
+    const add = async (before: Promise<boolean> | undefined): Promise<boolean> => {
+      const wasAttached = (await before) ?? true
+      try {
+        const images = await read()
+        this.images = [...this.images, ...images.filter(({ data }) => !this.images.some((had) => had.data === data))]
+        return wasAttached
+      } catch (error) {
+        this.showError(error)
+        return false
+      }
+    }
+    const attaching = add(this.attaching).finally(() => {
+      if (this.attaching === attaching) this.attaching = undefined
+      this.screen.requestRender()
+    })
+    this.attaching = attaching
+  }
+
+  /** A prompt waits for an image that is still being read, and comes back if that fails. */
   submit(text: string, delivery: Delivery): void {
+    if (this.attaching)
+      return void this.attaching.then((isAttached) =>
+        isAttached ? this.submit(text, delivery) : this.restoreDraft({ text }),
+      )
     const { images } = this
     if (text === '' && images.length === 0) return
     this.images = []
@@ -225,11 +249,10 @@ export class Chat implements View {
     for (const [turn, { text, images = [] }] of this.offeredPrompts) {
       if (!this.session.transcript.hasTurn(turn)) continue
       this.offeredPrompts.delete(turn)
-      const draft = this.editor.getExpandedText()
-      // The editor turns tabs into spaces, as `safe` does.
-      const rest = draft === '' ? '' : withoutPrompt(draft, safe(text))
+      const draft = this.editor.text
+      const rest = draft === '' ? '' : withoutPrompt(draft, text)
       if (rest === undefined) continue
-      this.editor.setText(rest)
+      this.editor.text = rest
       this.images = this.images.filter((image) => !images.includes(image))
     }
   }
@@ -304,6 +327,7 @@ export class Chat implements View {
 
   private onState(state: LiveState, before: LiveState): void {
     this.questions.update()
+    if (before.model) this.usedModels.add(modelName(before.model))
     for (const text of state.warnings) this.app.warn(text)
     // A session takes its first title from its first prompt, which is not news.
     if (state.title !== before.title && (before.title !== '' || state.isEmpty))

@@ -2,11 +2,13 @@
 import type { CommandInfo } from '../../protocol/client.ts'
 import { oneLine } from '../../util/text.ts'
 import type { Chat } from './chat.ts'
-import { KEY_HELP } from './keys.ts'
+import { keyRows } from './keys.ts'
+import { choose } from './panels.ts'
 import type { SessionMirror } from './session-mirror.ts'
 
 /** What it returns is shown to the person. */
 export type CommandAction = (chat: Chat, text: string) => Promise<string | undefined | void>
+export type OwnAction = (chat: Chat) => ReturnType<CommandAction>
 
 const lazy =
   (action: keyof typeof import('./session-commands.ts')): CommandAction =>
@@ -18,13 +20,30 @@ const lazyRewind =
   async (chat, text) =>
     (await import('./rewind.ts'))[action](chat, text)
 
+const PREFIXES = [
+  ['@file', 'name a file, or attach an image'],
+  ['!command', 'run it yourself; the model sees its output'],
+] as const
+
 async function help({ screen, session }: Chat): Promise<string> {
   await session.refreshCommands()
   const width = Math.max(20, screen.terminal.columns - 34)
-  const rows = allCommands(session).map(
+  const keys = [...keyRows(), ...PREFIXES].map(([key, does]) => `${key.padEnd(23)} ${does}`)
+  const commands = allCommands(session).map(
     ({ name, hint = '', description }) => `${`/${name} ${hint}`.padEnd(31)} ${oneLine(description, width)}`,
   )
-  return `${KEY_HELP}\n\n${rows.join('\n')}`
+  return [...keys, '', ...commands].join('\n')
+}
+
+async function confirmFullMode({ screen, session }: Chat): Promise<string> {
+  // The first choice does nothing, so that an Enter too many changes nothing.
+  const choices = [
+    { key: 'n', label: `No, stay in ${session.state.mode} mode`, value: false },
+    { key: 'y', label: 'Yes, switch to full', value: true },
+  ]
+  const title = 'In full mode, commands run outside the sandbox, with your rights and without asking. Switch?'
+  if (!(await choose(screen, title, choices, { answeredAt: 0 }))) return `The mode is still ${session.state.mode}.`
+  return (await session.client.runCommand('/mode full')).output
 }
 
 const COMMANDS: readonly (CommandInfo & { readonly run: CommandAction })[] = [
@@ -65,11 +84,17 @@ const COMMANDS: readonly (CommandInfo & { readonly run: CommandAction })[] = [
     hint: '[turn|from to]',
     run: lazyRewind('diff'),
   },
+  {
+    name: 'copy',
+    description: 'copy the last answer, or one of its code blocks',
+    hint: '[code|number]',
+    run: async (chat, text) => (await import('./copy.ts')).copy(chat, text),
+  },
   { name: 'export', description: 'save the session as Markdown', hint: '[file]', run: lazy('exportSession') },
 ]
 
 /** People may have had commands of their own by these names before the terminal did, and those keep working. */
-const REPLACEABLE = new Set(['history', 'restore'])
+const REPLACEABLE = new Set(['copy', 'history', 'restore'])
 
 function ownCommands({ commands }: SessionMirror): typeof COMMANDS {
   return COMMANDS.filter(({ name }) => !(REPLACEABLE.has(name) && commands.some((other) => other.name === name)))
@@ -83,11 +108,9 @@ export function allCommands(session: SessionMirror): CommandInfo[] {
 }
 
 /** If the terminal itself handles this line, the function that does. */
-export function terminalCommandFor(
-  session: SessionMirror,
-  line: string,
-): ((chat: Chat) => ReturnType<CommandAction>) | undefined {
+export function terminalCommandFor(session: SessionMirror, line: string): OwnAction | undefined {
   const [, name, text = ''] = /^\/(\S+)\s*([^]*)$/.exec(line.trim()) ?? []
+  if (name === 'mode' && text === 'full' && session.state.mode !== 'full') return confirmFullMode
   // With words after these there is nothing to pick, and the session's own command does the work.
   const command =
     (name === 'model' || name === 'permissions') && text

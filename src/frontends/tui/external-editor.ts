@@ -38,7 +38,9 @@ export async function editInExternalEditor(text: string): Promise<string> {
     const [code] = (await once(child, 'exit')) as [number | null]
     if (code !== 0)
       throw new ReinsError('EDITOR', `${editor} failed, so the prompt is as it was. Set EDITOR to use another`)
-    return ((await readTextFile(file)) ?? '').trimEnd()
+    const saved = (await readTextFile(file)) ?? ''
+    // Most editors end the last line, whether or not it was.
+    return text.endsWith('\n') ? saved : saved.replace(/\r?\n$/, '')
   } finally {
     rmSync(folder, { recursive: true, force: true })
   }

@@ -4,7 +4,9 @@ import type { InboxChange, UnsentMessage, WaitingMessage } from '../../protocol/
 import { codeOf } from '../../util/errors.ts'
 import { count, oneLine } from '../../util/text.ts'
 import type { Chat } from './chat.ts'
-import { choose, framed, isEscape, panel, typedIn } from './panels.ts'
+import { typedIn } from './line-field.ts'
+import { choose, framed, isEscape, panel, REPEAT_DELAY_MS } from './panels.ts'
+import { pastedIn } from './pasted-text.ts'
 import type { SessionMirror } from './session-mirror.ts'
 import { bold, cyan, dim, fit, magenta, safe } from './style.ts'
 
@@ -44,10 +46,12 @@ export async function browseInbox(chat: Chat): Promise<void> {
   const waiting = (): WaitingMessage[] => session.pending.filter(({ id }) => !dropped.has(id))
   // The selection is an id, so that a key never acts on a message that has moved into the place of one that was taken.
   let selected = waiting().at(-1)?.id
+  /** A `d` that is pressed twice or held down drops one message. Moving the selection shows that another is meant. */
+  let lastDropKeyAt = 0
 
   async function act(key: string, { id, text }: WaitingMessage): Promise<void> {
     // A dropped message stays one ↑ away, in case the key was a mistake.
-    if (key === 'd') editor.addToHistory(safe(text))
+    if (key === 'd') editor.addToHistory(text)
     dropped.add(id)
     const taken = await changeInbox(chat, key === 'p' ? { action: 'promote', id } : { action: 'drop', ids: [id] })
     if (key === 'e') chat.restoreDraft(...taken)
@@ -75,11 +79,15 @@ export async function browseInbox(chat: Chat): Promise<void> {
       if (isEscape(data) || messages.length === 0) return close()
       if (matchesKey(data, 'up')) selected = messages[Math.max(0, index - 1)]?.id
       if (matchesKey(data, 'down')) selected = (messages[index + 1] ?? chosen)?.id
-      if (key !== '' && !['e', 'd', 'p'].includes(key)) {
+      if (pastedIn(data) !== undefined || (key !== '' && !['e', 'd', 'p'].includes(key))) {
         editor.handleInput(data)
         return close()
       }
+      if (key === '') lastDropKeyAt = 0
       if (!chosen || key === '') return
+      const isRepeat = key === 'd' && Date.now() - lastDropKeyAt < REPEAT_DELAY_MS
+      lastDropKeyAt = Date.now()
+      if (isRepeat) return
       void act(key, chosen)
       selected = (messages[index + 1] ?? messages[index - 1])?.id
       if (key !== 'd' || selected === undefined) close()

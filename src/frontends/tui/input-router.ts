@@ -5,7 +5,7 @@ import { SerialQueue } from '../../util/serial.ts'
 import type { App } from './app.ts'
 import { imagesFor } from './attachments.ts'
 import type { Chat } from './chat.ts'
-import { allCommands, terminalCommandFor } from './commands.ts'
+import { allCommands, type OwnAction, terminalCommandFor } from './commands.ts'
 import { settleParkedInput } from './inbox.ts'
 
 /** What the editor holds. */
@@ -27,6 +27,7 @@ export class InputRouter {
   private readonly app: App
   private readonly queue = new SerialQueue()
   private unanswered = 0
+  private hasKeyAction = false
 
   constructor(app: App) {
     this.app = app
@@ -40,6 +41,13 @@ export class InputRouter {
   /** What can't be sent goes back to the editor. */
   submit(draft: Draft, delivery: Delivery): void {
     this.enqueue((chat) => this.route(chat, draft, delivery).catch((error: unknown) => this.refuse(draft, error)))
+  }
+
+  /** Runs what a key opens, as one of the terminal's own commands would run. A second press meanwhile does nothing. */
+  run(action: OwnAction): void {
+    if (this.hasKeyAction) return
+    this.hasKeyAction = true
+    this.enqueue((chat) => this.runOwn(chat, action).finally(() => (this.hasKeyAction = false)))
   }
 
   /** Stops the agent, and puts what the model has not seen back in the editor. */
@@ -88,9 +96,13 @@ export class InputRouter {
     if (command === '!') return this.track(chat.runShell(text.slice(1).trim()))
     chat.notify(text)
     if (!own) return this.track(this.runCommand(chat, text, []))
+    return this.runOwn(chat, own)
+  }
+
+  private async runOwn(chat: Chat, action: OwnAction): Promise<void> {
     this.isRunningCommand = true
     try {
-      const output = await own(chat)
+      const output = await action(chat)
       if (output) chat.show({ kind: 'remark', text: output })
     } catch (error) {
       this.app.chat?.showError(error)

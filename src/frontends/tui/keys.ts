@@ -1,105 +1,98 @@
+// The one table of keys. It decides what a key does, and is what /help prints. A test holds the manual to it.
 import { isKeyRelease, type KeyId, matchesKey } from '@earendil-works/pi-tui/dist/keys.js'
 import type { Component, Focusable } from '@earendil-works/pi-tui/dist/tui.js'
-import type { LiveState } from '../../protocol/client.ts'
 import type { App } from './app.ts'
 import type { Chat } from './chat.ts'
-import { browseInbox } from './inbox.ts'
+import { KeyActions } from './key-actions.ts'
+import { DOUBLE_ESCAPE } from './panels.ts'
+import { pastedIn } from './pasted-text.ts'
 
-export const KEY_HELP = `enter        send; while the agent works, steer its next step
-tab          while it works, queue a turn of its own (or alt+enter)
-esc          stop, and get back what was not sent
-↑            pending messages, or else earlier prompts
-ctrl+j       a new line (or shift+enter, or \\ then enter)
-ctrl+g       edit the prompt in $EDITOR
-ctrl+x       drop the images that came back with a message
-ctrl+o       expand or fold reasoning and results
-shift+tab    next mode
-ctrl+c       stop, clear the prompt, or twice to quit (or ctrl+d)
-@file        name a file, or attach an image
-!command     run it yourself; the model sees its output`
+interface Binding {
+  /** A space separates keys that are pressed one after the other. */
+  readonly keys: readonly (KeyId | 'esc esc')[]
+  readonly does: string
+  /** At the prompt. It returns false to leave the key to the editor, which also has those with no action. */
+  readonly run?: (actions: KeyActions) => unknown
+  /** Whatever has the focus. It returns false to leave the key to that. */
+  readonly runAnywhere?: (app: App) => unknown
+}
 
-const QUIT_HINT = 'ctrl+c again quits'
-/** `full` is never one key away. */
-const NEXT_MODE = { workspace: 'plan', plan: 'ask', ask: 'workspace', full: 'workspace' } as const
+function toggleExpanded({ chat, screen }: App): boolean {
+  if (!chat) return false
+  chat.transcriptView.isExpanded = !chat.transcriptView.isExpanded
+  screen.repaint()
+  return true
+}
 
-/** Returns false to leave the key to the editor. */
-type Action = () => unknown
+const BINDINGS: readonly Binding[] = [
+  { keys: ['enter'], does: 'send; while the agent works, steer its next step', run: (to) => to.carryOn() },
+  { keys: ['tab'], does: 'complete; while the agent works, queue a turn', run: (to) => to.queueIfBusy() },
+  { keys: ['alt+enter'], does: 'queue a turn of its own', run: (to) => to.queue() },
+  { keys: ['ctrl+j', 'shift+enter'], does: 'start a new line, as a \\ before enter does' },
+  { keys: ['esc'], does: 'stop, and get back what was not sent', run: (to) => to.escape() },
+  { keys: ['esc esc'], does: 'edit an earlier prompt, and send it again', run: (to) => to.editEarlierPrompt() },
+  { keys: ['up'], does: 'open the waiting messages, or else the prompt before', run: (to) => to.openInbox() },
+  { keys: ['down'], does: 'go to the prompt after' },
+  { keys: ['ctrl+r'], does: 'search earlier prompts, or open a question that waits', run: (to) => to.search() },
+  { keys: ['ctrl+g'], does: 'edit the prompt in $VISUAL or $EDITOR', run: (to) => to.openExternalEditor() },
+  { keys: ['ctrl+v'], does: 'attach the image on the clipboard', run: (to) => to.pasteImage() },
+  { keys: ['ctrl+x'], does: 'drop the attached images', run: (to) => to.dropImages() },
+  { keys: ['ctrl+p'], does: 'pick the model', run: (to) => to.pickModel() },
+  { keys: ['ctrl+t'], does: 'go to the next effort, and round to the default', run: (to) => to.nextEffort() },
+  { keys: ['shift+tab'], does: 'go to the next mode: workspace, plan, ask', run: (to) => to.nextMode() },
+  { keys: ['ctrl+o'], does: 'expand or fold reasoning and results', runAnywhere: toggleExpanded },
+  { keys: ['ctrl+l'], does: 'draw the screen again', runAnywhere: ({ screen }) => screen.repaint() },
+  { keys: ['ctrl+a', 'ctrl+e'], does: 'move to the start or the end of the line' },
+  { keys: ['alt+b', 'alt+f'], does: 'move a word back or forward' },
+  { keys: ['ctrl+w', 'ctrl+u', 'ctrl+k'], does: "cut a word, to the line's start, or to its end" },
+  { keys: ['ctrl+y'], does: 'put back what was cut' },
+  { keys: ['ctrl+z'], does: 'suspend', runAnywhere: ({ screen }) => void screen.suspend() },
+  {
+    keys: ['ctrl+c'],
+    does: 'stop, or clear the prompt; twice, quit',
+    run: (to) => to.interrupt(),
+    runAnywhere: ({ screen, quit }) => !screen.takesKeys && quit(),
+  },
+  { keys: ['ctrl+d'], does: 'quit, if the prompt is empty', run: (to) => to.quitIfEmpty() },
+]
 
-function actionsFor(chat: Chat, quit: () => void): [KeyId, Action][] {
-  const { editor, screen, session } = chat
-  const isEmpty = (): boolean => editor.getText() === ''
-  /** The mode that was last asked for, until the session has answered. A second press may come sooner than that. */
-  let requestedMode: LiveState['mode'] | undefined
+/** The keys, and what they do. */
+export const keyRows = (): [keys: string, does: string][] =>
+  BINDINGS.map(({ keys, does }) => [keys.join(', ').replace('up', '↑').replace('down', '↓'), does])
 
-  function queue(): void {
-    const text = editor.getExpandedText().trim()
-    editor.setText('')
-    chat.submit(text, 'followup')
+/** `first` is the key that has begun a sequence, if one has. */
+function bindingOf(data: string, first?: KeyId): Binding | undefined {
+  const matches = (key: string): boolean => {
+    const [last, before] = key.split(' ').toReversed()
+    return before === first && matchesKey(data, last as KeyId)
   }
-
-  function carryOn(): boolean {
-    if (!isEmpty() || chat.images.length > 0) return false
-    if (!chat.isBusy && (session.pending.length > 0 || session.state.isUnfinished))
-      chat.attempt(session.client.carryOn())
-    return true
-  }
-
-  async function nextMode(): Promise<void> {
-    const mode = (requestedMode = NEXT_MODE[requestedMode ?? session.state.mode])
-    await session.client.configure({ mode }).finally(() => {
-      if (requestedMode === mode) requestedMode = undefined
-    })
-  }
-
-  async function openExternalEditor(): Promise<void> {
-    const { editInExternalEditor } = await import('./external-editor.ts')
-    await screen.runProgram(async () => editor.setText(await editInExternalEditor(editor.getExpandedText())))
-  }
-
-  function interrupt(): void {
-    if (chat.isBusy) return chat.stop()
-    if (isEmpty() && chat.hint === QUIT_HINT) return quit()
-    // The text stays one ↑ away, in case the key was a mistake.
-    editor.addToHistory(chat.takeDraft().text)
-    chat.hint = QUIT_HINT
-  }
-
-  return [
-    ['ctrl+c', interrupt],
-    ['ctrl+d', () => isEmpty() && quit()],
-    ['escape', () => !editor.isShowingAutocomplete() && chat.isBusy && chat.stop()],
-    ['enter', carryOn],
-    ['alt+enter', queue],
-    [
-      'tab',
-      () =>
-        !editor.isShowingAutocomplete() && chat.isBusy && !/(^\/|(?<![\w.])@)\S*$/.test(editor.getText()) && queue(),
-    ],
-    ['up', () => isEmpty() && session.pending.length > 0 && browseInbox(chat)],
-    ['shift+tab', () => chat.attempt(nextMode())],
-    ['ctrl+g', () => chat.attempt(openExternalEditor())],
-    ['ctrl+r', () => chat.questions.openNow()],
-    ['ctrl+x', () => (chat.images = [])],
-  ]
+  // To a plain terminal, a newline and Enter are close enough for the matcher to confuse them.
+  return data === '\n' ? undefined : BINDINGS.find(({ keys }) => keys.some(matches))
 }
 
 /** Handles the keys that work whatever has the focus, and returns whether this was one. */
-export function handleGlobalKey({ screen, chat, quit }: App, data: string): boolean {
-  if (isKeyRelease(data)) return false
-  if (matchesKey(data, 'ctrl+z')) void screen.suspend()
-  else if (matchesKey(data, 'ctrl+c') && !screen.takesKeys) quit()
-  else if (matchesKey(data, 'ctrl+l')) screen.repaint()
-  else if (chat && matchesKey(data, 'ctrl+o')) {
-    chat.transcriptView.isExpanded = !chat.transcriptView.isExpanded
-    screen.repaint()
-  } else return false
-  return true
+export function handleGlobalKey(app: App, data: string): boolean {
+  const run = isKeyRelease(data) ? undefined : bindingOf(data)?.runAnywhere
+  return run !== undefined && run(app) !== false
 }
 
 /** What has the focus while no panel is open: our keys first, then the editor's. */
 export function keyboardFor(chat: Chat, quit: () => void): Component & Focusable {
-  const actions = actionsFor(chat, quit)
+  const actions = new KeyActions(chat, quit)
   const { editor } = chat
+
+  function handleInput(data: string): void {
+    if (data === DOUBLE_ESCAPE) return [...data].forEach(handleInput)
+    actions.beginKey()
+    const pasted = pastedIn(data)
+    if (pasted === undefined) {
+      const run = ((actions.followsIdleEscape && bindingOf(data, 'esc')) || bindingOf(data))?.run
+      if (run && run(actions) !== false) return
+    } else actions.attachDropped(pasted)
+    chat.questions.noteTyping()
+    editor.handleInput(data)
+  }
+
   return {
     get focused() {
       return editor.focused
@@ -109,13 +102,6 @@ export function keyboardFor(chat: Chat, quit: () => void): Component & Focusable
     },
     render: (width) => editor.render(width),
     invalidate() {},
-    handleInput(data) {
-      const [key, action] = actions.find(([id]) => matchesKey(data, id)) ?? []
-      if (key !== 'ctrl+c') chat.hint = undefined
-      // To a plain terminal, a newline and Enter are close enough for the matcher to confuse them.
-      if (data !== '\n' && action && action() !== false) return
-      chat.questions.noteTyping()
-      editor.handleInput(data)
-    },
+    handleInput,
   }
 }

@@ -114,3 +114,31 @@ export async function changeModel({
   await client.configure({ model: modelName(picked), baseUrl: picked.baseUrl })
   return `The model is now ${modelName(picked)}.`
 }
+
+/** The models that can be used with no further question: configured, used before, or of a provider with a key. */
+function readyModels(workspace: WorkspaceInfo, used: Iterable<string>): string[] {
+  const { default: usual, providers } = workspace.models()
+  const ready = providers.filter(({ problem }) => !problem)
+  const offered = ready.flatMap(({ name, configured }) =>
+    (configured.length > 0 ? configured : [SUGGESTED[name] ?? []].flat()).map((id) => `${name}/${id}`),
+  )
+  return [...used, ...(ready.some(({ name }) => usual.startsWith(`${name}/`)) ? [usual] : []), ...offered]
+}
+
+/** A short list with the next model marked, so that the key and Enter go round them all. */
+export async function switchModel(chat: Chat): Promise<string | undefined> {
+  const { client, state } = chat.session
+  const present = state.model && modelName(state.model)
+  const workspace = await chat.app.manager.workspace(state.cwd)
+  const names = [...new Set(readyModels(workspace, [...chat.usedModels, ...(present ? [present] : [])]))]
+  const choices = [
+    ...names.map((name) => ({ label: name, value: name, detail: name === present ? 'in use' : undefined })),
+    { label: 'Another model or provider', value: '' },
+  ]
+  const initial = names[(names.indexOf(present ?? '') + 1) % names.length]
+  const model = await choose(chat.screen, 'Change to which model?', choices, { initial })
+  if (model === '') return changeModel(chat)
+  if (model === undefined || model === present) return undefined
+  await client.configure({ model })
+  return `The model is now ${model}.`
+}

@@ -1,10 +1,11 @@
 // Questions that take the editor's place. Each resolves to undefined on Esc, or once its signal aborts.
-import { Input } from '@earendil-works/pi-tui/dist/components/input.js'
 import { fuzzyFilter } from '@earendil-works/pi-tui/dist/fuzzy.js'
-import { decodePrintableKey, matchesKey } from '@earendil-works/pi-tui/dist/keys.js'
+import { matchesKey } from '@earendil-works/pi-tui/dist/keys.js'
 import { type Component, CURSOR_MARKER } from '@earendil-works/pi-tui/dist/tui.js'
 import { visibleWidth } from '@earendil-works/pi-tui/dist/utils.js'
 import { oneLine } from '../../util/text.ts'
+import { LineField, typedIn } from './line-field.ts'
+import { pastedIn } from './pasted-text.ts'
 import type { Screen } from './screen.ts'
 import { bold, cyan, dim, fit, paragraph, red, safe } from './style.ts'
 
@@ -22,7 +23,7 @@ const VISIBLE_CHOICES = 10
 /** A key that comes sooner than this was meant for what was there before. */
 const REACTION_MS = 200
 /** A key that is held down starts to repeat within this time. */
-const REPEAT_DELAY_MS = 700
+export const REPEAT_DELAY_MS = 700
 
 /** How many panels have closed. One that closes may uncover another. */
 let closings = 0
@@ -77,8 +78,11 @@ export interface PanelOptions {
   readonly answeredAt?: number
 }
 
-export const isEscape = (data: string): boolean => matchesKey(data, 'escape') || matchesKey(data, 'ctrl+c')
-export const typedIn = (data: string): string => decodePrintableKey(data) ?? (/^\P{Cc}+$/u.test(data) ? data : '')
+/** Two quick presses of Esc can arrive as one piece of input, as they do over ssh. */
+export const DOUBLE_ESCAPE = '\u001B\u001B'
+
+export const isEscape = (data: string): boolean =>
+  data === DOUBLE_ESCAPE || matchesKey(data, 'escape') || matchesKey(data, 'ctrl+c')
 
 export function framed(title: string, body: readonly string[], hint: string, width: number): string[] {
   return [
@@ -189,7 +193,10 @@ export function choose<Value>(
         else if (picked) answer(picked.value)
         else if (step !== 0) index = (index + step + shown.length) % shown.length || 0
         else if (!hasKeys)
-          [index, filter] = [0, matchesKey(data, 'backspace') ? filter.slice(0, -1) : filter + typedIn(data)]
+          [index, filter] = [
+            0,
+            matchesKey(data, 'backspace') ? filter.slice(0, -1) : filter + typedIn(pastedIn(data) ?? data),
+          ]
       },
     }),
     signal,
@@ -206,26 +213,26 @@ export function askLine(
   title: string,
   { initial = '', isSecret, signal, answeredAt }: LineOptions = {},
 ): Promise<string | undefined> {
-  const input = new Input({ prompt: '› ' })
+  const field = new LineField(initial)
   const guard = new KeyGuard(screen, answeredAt)
-  input.focused = true
-  input.handleInput(initial)
+  const masked = (width: number): string[] => [
+    `› ${'•'.repeat(Math.min(field.text.length, width - 4))}${CURSOR_MARKER}`,
+  ]
   return panel<string>(
     screen,
-    (answer) => {
-      // An Enter that is still held down would give an empty answer.
-      input.onSubmit = (text) => (text !== '' || guard.admits()) && answer(text.trim())
-      const masked = (width: number): string[] => [
-        `› ${'•'.repeat(Math.min(input.getValue().length, width - 4))}${CURSOR_MARKER}`,
-      ]
-      return {
-        render(width) {
-          guard.noteShown()
-          return framed(title, isSecret ? masked(width) : input.render(width), 'enter · esc', width)
-        },
-        handleInput: (data) => (isEscape(data) ? answer() : input.handleInput(data)),
-      }
-    },
+    (answer) => ({
+      render(width) {
+        guard.noteShown()
+        const hint = `${field.isSelected ? 'type to replace, or ←→ to edit · ' : ''}enter · esc`
+        return framed(title, isSecret ? masked(width) : field.render(width), hint, width)
+      },
+      handleInput(data) {
+        if (isEscape(data)) answer()
+        else if (data !== '\n' && !matchesKey(data, 'enter')) field.handleInput(data)
+        // An Enter that is still held down would give an empty answer.
+        else if (field.text !== '' || guard.admits()) answer(field.text.trim())
+      },
+    }),
     signal,
   )
 }

@@ -109,7 +109,7 @@ export class Questions {
   /** Otherwise a letter of the prompt that is being typed could answer the question. */
   private async waitUntilNotTyping(signal: AbortSignal): Promise<void> {
     const { editor, screen } = this.chat
-    const isTyping = (): boolean => editor.getText() !== '' || Date.now() - this.lastTypedAt < TYPING_PAUSE_MS
+    const isTyping = (): boolean => !editor.isEmpty || Date.now() - this.lastTypedAt < TYPING_PAUSE_MS
     if (signal.aborted) return
     this.isBehindDraft = true
     screen.requestRender()

@@ -17,6 +17,7 @@ import {
   describePreview,
   describeTarget,
   parseRestore,
+  type RewindPreview,
   type RewindTarget,
 } from '../../protocol/rewind-flow.ts'
 import { formatTime, oneLine } from '../../util/text.ts'
@@ -27,8 +28,11 @@ import { type Choice, choose } from './panels.ts'
 
 type Outcome = ReturnType<CommandAction>
 
-/** Shows the plan, asks, and goes back. */
-async function goBack(chat: Chat, target: RewindTarget): Outcome {
+const isOnlyConversation = ({ plan, filesProblem }: RewindPreview): boolean =>
+  !filesProblem && !plan.git && [plan.files, plan.lost, plan.notes].every((list = []) => list.length === 0)
+
+/** Shows the plan, asks, and goes back. To edit a prompt, it asks only if there are files to decide about. */
+async function goBack(chat: Chat, target: RewindTarget, { isEdit = false } = {}): Outcome {
   assertIdle(chat)
   const { screen, session } = chat
   const question = target.restore === undefined ? 'Rewind?' : `${describeTarget(target)}?`
@@ -36,11 +40,14 @@ async function goBack(chat: Chat, target: RewindTarget): Outcome {
     // Another client's rewind replaces the transcript, and would take the preview with it.
     await session.caughtUp
     if (refusal) chat.showError(refusal)
+    else if (isEdit && isOnlyConversation(preview)) return { edits: 'keep' }
     chat.show({ kind: 'remark', text: describePreview(preview, target) })
     if (target.paths && preview.plan.files.length === 0) return undefined
     const choices = choicesFor(preview, target).map(({ key, label, options }) => ({ key, label, value: options }))
     // A key that was pressed twice must not answer a plan that the person has not seen.
-    return choose(screen, question, choices, { answeredAt: refusal ? Date.now() : undefined })
+    return choose(screen, isEdit ? 'Take the files back too?' : question, choices, {
+      answeredAt: refusal ? Date.now() : undefined,
+    })
   })
   if (!result) return undefined
   await session.caughtUp
@@ -50,18 +57,25 @@ async function goBack(chat: Chat, target: RewindTarget): Outcome {
   return result.isChanged ? undefined : 'There was nothing to take back.'
 }
 
-export const rewind: CommandAction = async (chat, text) => {
+async function pickTurn(chat: Chat, title: string, options?: { readonly isEdit: boolean }): Outcome {
   assertIdle(chat)
-  if (text) return goBack(chat, text === 'undo' ? {} : { turn: parseTurn(text) })
   const choices = (await chat.app.manager.turns(chat.session.client.id)).map(({ turn, time, prompt }) => ({
     value: turn,
     label: prompt,
     detail: `turn ${turn}, ${formatTime(time)}`,
   }))
   if (choices.length === 0) return 'There is no turn to take back.'
-  const turn = await choose(chat.screen, 'Take back which turn, with all after it?', choices)
-  return turn === undefined ? undefined : goBack(chat, { turn })
+  const turn = await choose(chat.screen, title, choices)
+  return turn === undefined ? undefined : goBack(chat, { turn }, options)
 }
+
+export const rewind: CommandAction = async (chat, text) =>
+  text
+    ? goBack(chat, text === 'undo' ? {} : { turn: parseTurn(text) })
+    : pickTurn(chat, 'Take back which turn, with all after it?')
+
+export const editPrompt: CommandAction = (chat) =>
+  pickTurn(chat, 'Edit which prompt? Its turn and all after it are taken back, until /rewind undo.', { isEdit: true })
 
 async function showDiff(chat: Chat, from: DiffPoint, to: DiffPoint, path?: string): Outcome {
   const { patch, isCut } = await chat.session.client.diff({ from, to, path })
