@@ -1,14 +1,14 @@
 import { relative } from 'node:path'
 import {
-  ALLOW_REGISTRIES,
-  allowFor,
+  type ApprovalAction,
+  approvalFor,
+  choicesFor,
   describeRules,
   isAboutHost,
   labelOfPattern,
   offeredRules,
-  offersRegistries,
   REGISTRIES,
-  type Scope,
+  SCOPES,
   sentence,
   splitRule,
   withPattern,
@@ -22,7 +22,9 @@ import { askLine, type Choice, choose, type PanelOptions } from './panels.ts'
 import type { Screen } from './screen.ts'
 
 type ApprovalAsk = Extract<OpenAsk, { kind: 'approval' }>
-type Action = 'once' | Scope | 'registries' | 'edit' | 'no'
+type Action = ApprovalAction | 'remark'
+
+const KEYS: Record<ApprovalAction, string> = { once: 'y', registries: 'r', session: 's', project: 'a', everywhere: 'g', edit: 'e', no: 'n' }
 
 export const askerOf = ({ subagent }: OpenAsk): string =>
   subagent === undefined ? '' : `The subagent for "${oneLine(subagent, 40)}" asks. `
@@ -34,6 +36,8 @@ export class ApprovalPanel {
   private readonly screen: Screen
   private readonly ask: ApprovalAsk
   private rules: readonly string[]
+  /** It goes to the model with whichever answer is given. */
+  private remark = ''
 
   constructor(screen: Screen, ask: ApprovalAsk) {
     this.screen = screen
@@ -58,22 +62,21 @@ export class ApprovalPanel {
   async open({ signal, answeredAt }: PanelOptions): Promise<AskAnswer | undefined> {
     const { screen } = this
     for (let initial: Action | undefined; ;) {
-      const { problem } = this
-      const notes = {
-        text: this.rules.length > 0 ? `A lasting yes allows ${describeRules(this.rules)}` : undefined,
-        problem,
-      }
+      const { problem, rules, remark } = this
+      const lines = [rules.length > 0 && `A lasting yes allows ${describeRules(rules)}`, remark && `Your remark: ${oneLine(remark, 200)}`]
+      const notes = { text: lines.filter(Boolean).join('\n'), problem }
       const action = await choose(screen, this.title, this.choices, { signal, answeredAt, notes, initial })
       if (action === undefined) return undefined
-      if (action === 'once') return { approval: { kind: 'once' } }
-      if (action === 'registries') return { approval: ALLOW_REGISTRIES }
       if (action === 'edit') {
         // Whoever has edited a rule means to keep it, so one more Enter does that.
         initial = (await this.edit(signal)) ? 'project' : undefined
+      } else if (action === 'remark') {
+        this.remark = (await askLine(screen, 'What should it know, along with your answer?', { signal, initial: remark })) ?? remark
+        initial = undefined
       } else if (action === 'no') {
-        const reason = await askLine(screen, 'What should it do instead? You can leave this empty.', { signal })
-        if (reason !== undefined) return { approval: { kind: 'no', reason } }
-      } else return { approval: allowFor(action, this.rules === this.ask.request.rules ? undefined : this.rules) }
+        const reason = await askLine(screen, 'What should it do instead? You can leave this empty.', { signal, initial: remark })
+        if (reason !== undefined) return { approval: approvalFor(this.ask.request, action, { remark: reason }) }
+      } else return { approval: approvalFor(this.ask.request, action, { rules, remark }) }
     }
   }
 
@@ -87,31 +90,14 @@ export class ApprovalPanel {
   }
 
   private get choices(): Choice<Action>[] {
-    const { request } = this.ask
-    if (request.kind === 'plan')
-      return [
-        { key: 'y', label: 'Yes, carry it out', value: 'once' },
-        { key: 'n', label: 'No, and say what to change', value: 'no' },
-      ]
-    const registries: Choice<Action> = {
-      key: 'r',
-      label: 'Yes, to all package registries',
-      value: 'registries',
-      detail: `${REGISTRIES}, always in this folder`,
-    }
-    const lasting: Choice<Action>[] = [
-      { key: 's', label: 'Yes, for this session', value: 'session', needsEnter: true },
-      { key: 'a', label: 'Yes, always in this folder', value: 'project', needsEnter: true },
-      { key: 'g', label: 'Yes, always and everywhere', value: 'everywhere', needsEnter: true },
-    ]
-    const edit: Choice<Action> = { key: 'e', label: 'Edit what a lasting yes allows', value: 'edit' }
-    return [
-      { key: 'y', label: 'Yes, once', value: 'once' },
-      ...(offersRegistries(request) ? [registries] : []),
-      ...(this.rules.length > 0 ? lasting : []),
-      ...(this.rules.some(splitRule) ? [edit] : []),
-      { key: 'n', label: 'No, and say why', value: 'no' },
-    ]
+    const choices = choicesFor(this.ask.request, this.rules).map(({ action, label }): Choice<Action> => ({
+      key: KEYS[action],
+      label,
+      value: action,
+      detail: action === 'registries' ? `${REGISTRIES}, always in this folder` : undefined,
+      needsEnter: SCOPES.some((scope) => scope === action),
+    }))
+    return choices.toSpliced(-1, 0, { key: 'm', label: 'Add a remark to your answer', value: 'remark' })
   }
 
   /** Goes through the rules, one line each. Esc leaves all as they were, and gives false. */

@@ -16,6 +16,7 @@ import { completions } from './completion.ts'
 import type { Delivery, Draft } from './input-router.ts'
 import { PromptHistory } from './history.ts'
 import { renderInbox } from './inbox.ts'
+import type { MessageEdit } from './message-edit.ts'
 import { PromptEditor } from './prompt-editor.ts'
 import { Questions } from './questions.ts'
 import type { Screen, View } from './screen.ts'
@@ -40,6 +41,8 @@ export class Chat implements View {
   readonly questions: Questions
   /** Images that were pasted, or came back with a message. They go with the next prompt. */
   images: readonly ImageInput[] = []
+  /** Set while the editor holds a waiting message. */
+  edit: MessageEdit | undefined
   /** Stands in for the usual hint of the status line, until the next key. */
   hint: string | undefined
   /** The names of the models that the session has had while it was shown here. */
@@ -194,13 +197,15 @@ export class Chat implements View {
       return void this.attaching.then((isAttached) =>
         isAttached ? this.submit(text, delivery) : this.restoreDraft({ text }),
       )
-    const { images } = this
+    const { images, edit } = this
     if (text === '' && images.length === 0) return
+    this.edit = undefined
     this.images = []
     this.questions.noteSubmit()
     this.editor.addToHistory(text)
     void this.history.add(text)
-    this.app.inputRouter.submit({ text, images }, delivery)
+    if (edit) this.app.inputRouter.enqueue(() => edit.save({ text, images }, delivery))
+    else this.app.inputRouter.submit({ text, images }, delivery)
   }
 
   /** Stops the person's own `!command` if one runs, or else the agent. */
@@ -225,6 +230,7 @@ export class Chat implements View {
     clearInterval(this.ticker)
     session.onUpdate = () => {}
     this.questions.close()
+    await this.edit?.cancel()
     if (this.shellOutput) this.stop()
     // The last update may be older than the last prompt. Another process is not asked, since it may not answer.
     const state =
@@ -258,8 +264,10 @@ export class Chat implements View {
   }
 
   private renderEditor(width: number): string[] {
+    const imageCount = this.images.length + (this.edit?.imageCount ?? 0)
     const notes = [
-      this.images.length > 0 && dim(`  With ${count(this.images.length, 'image')} · ctrl+x to drop`),
+      this.edit && magenta('  This message waits while you edit it. Enter saves it · esc leaves it as it was'),
+      imageCount > 0 && dim(`  With ${count(imageCount, 'image')} · ctrl+x to drop`),
       this.questions.isBehindDraft &&
         magenta(bold('  The agent is waiting for you. Send this draft, or press ctrl+r.')),
     ]

@@ -1,10 +1,9 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { ReinsError } from '../../util/errors.ts'
-import { readTextFile } from '../../util/text-file.ts'
 
 /**
  * Runs the editor `$1` on the file `$2` as an interactive shell would. Job control (`set -m`) gives it the terminal and a
@@ -38,7 +37,7 @@ export async function editInExternalEditor(text: string): Promise<string> {
     const [code] = (await once(child, 'exit')) as [number | null]
     if (code !== 0)
       throw new ReinsError('EDITOR', `${editor} failed, so the prompt is as it was. Set EDITOR to use another`)
-    const saved = (await readTextFile(file)) ?? ''
+    const saved = readFileSync(file, 'utf8').replace(/^\uFEFF/, '')
     // Most editors end the last line, whether or not it was.
     return text.endsWith('\n') ? saved : saved.replace(/\r?\n$/, '')
   } finally {

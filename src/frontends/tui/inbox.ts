@@ -1,10 +1,10 @@
 // The person's messages that the model has not seen yet. They are "parked" while the agent is idle, as after a crash.
 import { matchesKey } from '@earendil-works/pi-tui/dist/keys.js'
 import type { InboxChange, UnsentMessage, WaitingMessage } from '../../protocol/client.ts'
-import { codeOf } from '../../util/errors.ts'
 import { count, oneLine } from '../../util/text.ts'
 import type { Chat } from './chat.ts'
 import { typedIn } from './line-field.ts'
+import { explainInboxError, MessageEdit } from './message-edit.ts'
 import { choose, framed, isEscape, panel, REPEAT_DELAY_MS } from './panels.ts'
 import { pastedIn } from './pasted-text.ts'
 import type { SessionMirror } from './session-mirror.ts'
@@ -12,13 +12,17 @@ import { bold, cyan, dim, fit, magenta, safe } from './style.ts'
 
 const MAX_SHOWN = 5
 
-function describe({ target, text, imageCount }: WaitingMessage, width: number): string {
+function describe({ target, text, imageCount, isHeld }: WaitingMessage, width: number): string {
   const images = imageCount > 0 ? dim(`[${count(imageCount, 'image')}] `) : ''
-  return `${magenta(target === 'next-step' ? 'steer' : 'later')}  ${images}${safe(oneLine(text, width))}`
+  return `${magenta(isHeld ? 'held ' : target === 'next-step' ? 'steer' : 'later')}  ${images}${safe(oneLine(text, width))}`
 }
 
-export function renderInbox({ pending, state }: SessionMirror, width: number): string[] {
-  const isParked = !state.isBusy
+/** A message that someone is editing runs by itself afterwards, and so do those behind it. */
+const isAtRest = ({ pending, state }: SessionMirror): boolean => !state.isBusy && !pending.some(({ isHeld }) => isHeld)
+
+export function renderInbox(session: SessionMirror, width: number): string[] {
+  const { pending, state } = session
+  const isParked = isAtRest(session)
   if (pending.length === 0)
     return isParked && state.isUnfinished ? [dim(fit('  The last turn did not finish. Enter carries on.', width))] : []
   const rest = pending.length > MAX_SHOWN ? `and ${pending.length - MAX_SHOWN} more · ` : ''
@@ -33,7 +37,7 @@ async function changeInbox(chat: Chat, change: InboxChange): Promise<readonly Un
   try {
     return (await chat.session.client.editInbox(change)).dropped
   } catch (error) {
-    chat.showError(codeOf(error) === 'NOT_PENDING' ? 'too late: that message no longer waits' : error)
+    chat.showError(explainInboxError(error))
     return []
   }
 }
@@ -49,7 +53,10 @@ export async function browseInbox(chat: Chat): Promise<void> {
   /** A `d` that is pressed twice or held down drops one message. Moving the selection shows that another is meant. */
   let lastDropKeyAt = 0
 
-  async function act(key: string, { id, text }: WaitingMessage): Promise<void> {
+  async function act(key: string, message: WaitingMessage): Promise<void> {
+    const { id, text } = message
+    // An older holder can't keep a message waiting, so there it leaves the inbox to be edited.
+    if (key === 'e' && !session.state.isLimited) return void (chat.edit = new MessageEdit(chat, message))
     // A dropped message stays one ↑ away, in case the key was a mistake.
     if (key === 'd') editor.addToHistory(text)
     dropped.add(id)
@@ -103,8 +110,8 @@ export async function settleParkedInput(
   { screen, session }: Chat,
   { canGoFirst }: { readonly canGoFirst: boolean },
 ): Promise<'first' | 'last' | undefined> {
-  const { pending, state, client } = session
-  if (state.isBusy || pending.length === 0) return 'last'
+  const { pending, client } = session
+  if (!isAtRest(session) || pending.length === 0) return 'last'
   const order = await choose(screen, `${count(pending.length, 'earlier message')} did not run.`, [
     { key: 'b', label: 'Run them before this one', value: 'before' },
     ...(canGoFirst ? [{ key: 'a', label: 'Run them after it', value: 'after' }] : []),

@@ -55,7 +55,8 @@ export class InputRouter {
     this.enqueue(async (chat) => chat.restoreDraft(...(await chat.session.client.cancel()).unsent))
   }
 
-  private enqueue(job: (chat: Chat) => Promise<void>): void {
+  /** Runs a job after the input that came before it. */
+  enqueue(job: (chat: Chat) => Promise<void>): void {
     const { app } = this
     this.queue
       .run(() => app.chat && job(app.chat))

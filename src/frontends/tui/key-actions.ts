@@ -43,7 +43,7 @@ export class KeyActions {
     const { chat } = this
     const { session } = chat
     if (!chat.editor.isEmpty || chat.hasImages) return false
-    if (!chat.isBusy && (session.pending.length > 0 || session.state.isUnfinished))
+    if (!chat.isBusy && !chat.edit && (session.pending.length > 0 || session.state.isUnfinished))
       chat.attempt(session.client.carryOn())
     return true
   }
@@ -63,6 +63,7 @@ export class KeyActions {
   escape(): false | void {
     const { chat } = this
     if (chat.editor.isCompleting) return false
+    if (chat.edit) return chat.attempt(chat.edit.cancel())
     if (chat.isBusy) return chat.stop()
     if (chat.session.state.isEmpty) return undefined
     chat.hint = EDIT_HINT
@@ -79,7 +80,7 @@ export class KeyActions {
 
   openInbox(): false | void {
     const { chat } = this
-    return chat.editor.isEmpty && chat.session.pending.length > 0 && chat.attempt(browseInbox(chat))
+    return chat.editor.isEmpty && !chat.edit && chat.session.pending.length > 0 && chat.attempt(browseInbox(chat))
   }
 
   /** The line above the editor says so whenever this key would open a question. */
@@ -110,7 +111,9 @@ export class KeyActions {
   }
 
   dropImages(): void {
-    this.chat.images = []
+    const { chat } = this
+    chat.images = []
+    if (chat.edit) chat.edit.imageCount = 0
   }
 
   pickModel(): void {
@@ -128,6 +131,7 @@ export class KeyActions {
 
   interrupt(): void {
     const { chat } = this
+    if (chat.edit) return chat.attempt(chat.edit.cancel())
     if (chat.isBusy) return chat.stop()
     if (chat.editor.isEmpty && this.shownHint === QUIT_HINT) return this.quit()
     // The text stays one ↑ away, in case the key was a mistake.

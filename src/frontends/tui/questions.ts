@@ -10,6 +10,9 @@ import { askLine, choose, type PanelOptions } from './panels.ts'
 
 type QuestionAsk = Extract<OpenAsk, { kind: 'question' }>
 
+/** A question with more than a line of plain words goes into the scrollback as Markdown, not into the panel's title. */
+const isMarkdown = (question: string): boolean => /[\n`]|\*\*/.test(question.trim())
+
 const TYPING_PAUSE_MS = 800
 const POLL_MS = 50
 
@@ -87,6 +90,8 @@ export class Questions {
     const approval = ask.kind === 'approval' ? new ApprovalPanel(chat.screen, ask) : undefined
     // A preview goes into the scrollback, since it can be longer than the screen.
     for (const item of approval?.preview(chat.session.state.cwd) ?? []) chat.showAtOnce(item)
+    if (ask.kind === 'question' && isMarkdown(ask.question.question))
+      chat.showAtOnce({ kind: 'remark', format: 'markdown', text: ask.question.question })
     while (!signal.aborted) {
       const options = { signal, answeredAt: this.answeredAt }
       const answer = await (ask.kind === 'question' ? this.askQuestion(ask, options) : approval?.open(options))
@@ -121,7 +126,7 @@ export class Questions {
   private async askQuestion(ask: QuestionAsk, panel: PanelOptions): Promise<AskAnswer | undefined> {
     const { screen } = this.chat
     const { question, options = [] } = ask.question
-    const title = askerOf(ask) + question
+    const title = askerOf(ask) + (isMarkdown(question) ? 'Your answer to the question above:' : question)
     const choices = [
       ...options.map((label, index) => ({ key: `${index + 1}`, label, value: label })),
       { key: 'o', label: 'Something else', value: '' },
