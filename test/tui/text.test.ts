@@ -19,7 +19,13 @@ test('any text is harmless in a field, and comes out as it went in', () => {
 
 test('a search takes its query as text, lists the newest first, and shows a late match', () => {
   const found = (query) => searchPrompts(['Fix (a)', 'fix b', 'Fix (a)', '修复'], query).map(({ prompt }) => prompt)
-  expect(['fix', 'Fix', '(a', '.', '复'].map(found)).toEqual([['Fix (a)', 'fix b'], ['Fix (a)'], ['Fix (a)'], [], ['修复']])
+  expect(['fix', 'Fix', '(a', '.', '复'].map(found)).toEqual([
+    ['Fix (a)', 'fix b'],
+    ['Fix (a)'],
+    ['Fix (a)'],
+    [],
+    ['修复'],
+  ])
   expect(excerptOf(searchPrompts(['a long\nway to it, and on'], 'it')[0], 7)).toEqual(['…way to ', 'it', ', and on'])
 })
 

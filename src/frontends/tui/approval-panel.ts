@@ -24,7 +24,15 @@ import type { Screen } from './screen.ts'
 type ApprovalAsk = Extract<OpenAsk, { kind: 'approval' }>
 type Action = ApprovalAction | 'remark'
 
-const KEYS: Record<ApprovalAction, string> = { once: 'y', registries: 'r', session: 's', project: 'a', everywhere: 'g', edit: 'e', no: 'n' }
+const KEYS: Record<ApprovalAction, string> = {
+  once: 'y',
+  registries: 'r',
+  session: 's',
+  project: 'a',
+  everywhere: 'g',
+  edit: 'e',
+  no: 'n',
+}
 
 export const askerOf = ({ subagent }: OpenAsk): string =>
   subagent === undefined ? '' : `The subagent for "${oneLine(subagent, 40)}" asks. `
@@ -63,7 +71,10 @@ export class ApprovalPanel {
     const { screen } = this
     for (let initial: Action | undefined; ;) {
       const { problem, rules, remark } = this
-      const lines = [rules.length > 0 && `A lasting yes allows ${describeRules(rules)}`, remark && `Your remark: ${oneLine(remark, 200)}`]
+      const lines = [
+        rules.length > 0 && `A lasting yes allows ${describeRules(rules)}`,
+        remark && `Your remark: ${oneLine(remark, 200)}`,
+      ]
       const notes = { text: lines.filter(Boolean).join('\n'), problem }
       const action = await choose(screen, this.title, this.choices, { signal, answeredAt, notes, initial })
       if (action === undefined) return undefined
@@ -71,10 +82,14 @@ export class ApprovalPanel {
         // Whoever has edited a rule means to keep it, so one more Enter does that.
         initial = (await this.edit(signal)) ? 'project' : undefined
       } else if (action === 'remark') {
-        this.remark = (await askLine(screen, 'What should it know, along with your answer?', { signal, initial: remark })) ?? remark
+        this.remark =
+          (await askLine(screen, 'What should it know, along with your answer?', { signal, initial: remark })) ?? remark
         initial = undefined
       } else if (action === 'no') {
-        const reason = await askLine(screen, 'What should it do instead? You can leave this empty.', { signal, initial: remark })
+        const reason = await askLine(screen, 'What should it do instead? You can leave this empty.', {
+          signal,
+          initial: remark,
+        })
         if (reason !== undefined) return { approval: approvalFor(this.ask.request, action, { remark: reason }) }
       } else return { approval: approvalFor(this.ask.request, action, { rules, remark }) }
     }
