@@ -74,10 +74,12 @@ async function modelCommand(service: ModelService, text: string, agent: Agent): 
   const last = ownModelOf(agent)
   const words = text.split(/\s+/).filter(Boolean)
   if (words.length === 0) return `The model is ${describe(last)}.`
-  const reasoningEffort = words.find(isEffort)
-  const [name, ...rest] = words.filter((word) => word !== reasoningEffort)
-  if (rest.length > 0) throw new ReinsError('USAGE', `give a PROVIDER/ID, an effort (${EFFORTS.join(', ')}), or both`)
-  const selection = resolveModel(agent, { ...(name && parseModel(name)), reasoningEffort })
+  const effort = words.find((word) => isEffort(word) || word === 'default')
+  const [name, ...rest] = words.filter((word) => word !== effort)
+  if (rest.length > 0)
+    throw new ReinsError('USAGE', `give a PROVIDER/ID, an effort (${EFFORTS.join(', ')}, default), or both`)
+  const resolved = resolveModel(agent, { ...(name && parseModel(name)), reasoningEffort: effort })
+  const selection = effort === 'default' ? { ...resolved, reasoningEffort: undefined } : resolved
   await service.select(agent, selection)
   return `The model is now ${describe(selection)}.`
 }
