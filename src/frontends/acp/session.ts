@@ -179,6 +179,7 @@ export class EditorSession {
   private async takeBackRefusedTurn(): Promise<void> {
     const turn = this.wordsOnlyTurn
     this.wordsOnlyTurn = undefined
+    this.view.say("Note: the provider's filter withheld the reply.")
     if (turn === undefined) return
     await this.client
       .rewind({ turn, files: false })
