@@ -1,3 +1,4 @@
+import { isKeyRelease, matchesKey } from '@earendil-works/pi-tui/dist/keys.js'
 import { createSessionManager } from '../../host/sessions/manager.ts'
 import type { Layer } from '../../host/config/layer.ts'
 import type { SessionManager } from '../../host/sessions/types.ts'
@@ -5,6 +6,7 @@ import { modelName } from '../../protocol/display.ts'
 import type { SessionClient, SessionSettings } from '../../protocol/client.ts'
 import { codeOf } from '../../util/errors.ts'
 import { Chat } from './chat.ts'
+import type { FullView } from './full-view.ts'
 import { InputRouter } from './input-router.ts'
 import { handleGlobalKey, keyboardFor } from './keys.ts'
 import type { Screen } from './screen.ts'
@@ -39,8 +41,11 @@ export class App {
   readonly screen: Screen
   readonly quit: () => void
   readonly inputRouter = new InputRouter(this)
+  /** The turns that are in the scrollback, so that going back to a session doesn't write them all again. */
+  readonly writtenTurns = new Set<string>()
   manager: SessionManager
   chat: Chat | undefined
+  private fullView: FullView | undefined
   private readonly shownWarnings = new Set<string>()
   /** Warnings that came before there was a chat to show them in. */
   private earlyWarnings: string[] = []
@@ -50,7 +55,7 @@ export class App {
     this.screen = screen
     this.quit = quit
     this.manager = this.createManager(start)
-    screen.addInputListener((data) => ({ consume: handleGlobalKey(this, data) }))
+    screen.addInputListener((data) => ({ consume: this.handleFullViewKey(data) || handleGlobalKey(this, data) }))
   }
 
   /** Opens the first session. It returns false if the person leaves before there is a model. */
@@ -124,6 +129,29 @@ export class App {
     }
   }
 
+  /** Opens or closes the transcript with nothing folded. The editor and any question stay below it. */
+  async toggleFullView(chat: Chat): Promise<void> {
+    const { transcriptView } = chat
+    const [{ FullView }] = await Promise.all([import('./full-view.ts'), transcriptView.load()])
+    if (chat === this.chat) this.setFullView(this.fullView ? undefined : new FullView(transcriptView))
+  }
+
+  private setFullView(view: FullView | undefined): void {
+    this.fullView = view
+    if (this.chat) this.chat.transcriptView.isCovered = view !== undefined
+    this.screen.showPage(view)
+  }
+
+  private handleFullViewKey(data: string): boolean {
+    const { fullView, chat, screen } = this
+    if (!fullView || !chat || isKeyRelease(data)) return false
+    const arrows = !screen.hasPanel && !chat.editor.isShowingAutocomplete()
+    if (matchesKey(data, 'escape') && !chat.editor.isShowingAutocomplete()) this.setFullView(undefined)
+    else if (!fullView.scroll(data, { arrows, ends: arrows && chat.editor.getText() === '' })) return false
+    screen.requestRender()
+    return true
+  }
+
   private createManager({ home, layers }: Start): SessionManager {
     return createSessionManager({ home, layers, discardsEmpty: true, onWarning: (text) => this.warn(text) })
   }
@@ -170,6 +198,7 @@ export class App {
   }
 
   private show(session: SessionMirror): Chat {
+    this.setFullView(undefined)
     const chat = (this.chat = new Chat(this, session))
     for (const text of [...session.state.warnings, ...this.earlyWarnings.splice(0)]) this.warn(text)
     this.screen.show(chat, keyboardFor(chat, this.quit))

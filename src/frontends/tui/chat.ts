@@ -68,7 +68,7 @@ export class Chat implements View {
     this.app = app
     this.screen = screen
     this.session = session
-    this.transcriptView = new TranscriptView(session.transcript, () => screen.requestRender())
+    this.transcriptView = new TranscriptView(session.transcript, () => screen.requestRender(), app.writtenTurns)
     this.questions = new Questions(this)
     this.history = new PromptHistory(manager, cwd)
     this.editor = new Editor(screen, EDITOR_THEME, { paddingX: 2, autocompleteMaxVisible: 8 })
@@ -80,11 +80,11 @@ export class Chat implements View {
     this.addHeading()
     if (session.state.holder === 'elsewhere') this.announceHolder()
     session.onUpdate = (update, before) => this.onUpdate(update, before)
-    session.onReplaced = () => {
+    session.onReplaced = (notice) => {
       this.withdrawPrompts()
       this.addHeading()
-      this.transcriptView.replace(session.transcript)
-      screen.repaint()
+      this.transcriptView.replace(session.transcript, notice)
+      screen.requestRender()
     }
     this.questions.update()
   }
@@ -100,10 +100,6 @@ export class Chat implements View {
 
   takeRest(width: number): string[] {
     return this.transcriptView.takeRest(width)
-  }
-
-  restart(): void {
-    this.transcriptView.restart()
   }
 
   live(width: number, panel: readonly string[] | undefined): string[] {

@@ -88,11 +88,9 @@ export function handleGlobalKey({ screen, chat, quit }: App, data: string): bool
   if (isKeyRelease(data)) return false
   if (matchesKey(data, 'ctrl+z')) void screen.suspend()
   else if (matchesKey(data, 'ctrl+c') && !screen.takesKeys) quit()
-  else if (matchesKey(data, 'ctrl+l')) screen.repaint()
-  else if (chat && matchesKey(data, 'ctrl+o')) {
-    chat.transcriptView.isExpanded = !chat.transcriptView.isExpanded
-    screen.repaint()
-  } else return false
+  else if (matchesKey(data, 'ctrl+l')) screen.scrollAway()
+  else if (chat && matchesKey(data, 'ctrl+o')) chat.attempt(chat.app.toggleFullView(chat))
+  else return false
   return true
 }
 

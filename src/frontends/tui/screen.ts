@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises'
 import { ProcessTerminal } from '@earendil-works/pi-tui/dist/terminal.js'
 import { setCapabilities } from '@earendil-works/pi-tui/dist/terminal-image.js'
 import { type Component, TuiBase } from '@earendil-works/pi-tui/dist/tui.js'
+import { type Caret, rowsAboveCaret } from './reflow.ts'
 
 /** What is on the screen. */
 export interface View {
@@ -9,39 +10,56 @@ export interface View {
   takeSettled(width: number): string[]
   /** The same, and also the lines that are not final yet. The view is about to go. */
   takeRest(width: number): string[]
-  /** Makes `takeSettled` begin again. */
-  restart(): void
   /** The lines below those, which are redrawn. A `panel` takes the editor's place. */
   live(width: number, panel: readonly string[] | undefined): string[]
+}
+
+/** What fills the alternate screen above a view's live lines. */
+export interface Page {
+  /** Gives exactly `rows` lines. */
+  render(width: number, rows: number): string[]
 }
 
 const CSI = '\u001B['
 /** A terminal that knows these shows the frame only once it is whole. */
 const [BEGIN, END] = [`${CSI}?2026h${CSI}?25l`, `${CSI}?2026l`]
 const [NO_WRAP, WRAP] = [`${CSI}?7l`, `${CSI}?7h`]
-const [CLEAR_LINE, CLEAR_BELOW, CLEAR_ALL] = [`\r${CSI}2K`, `${CSI}J`, `${CSI}H${CSI}2J${CSI}3J`]
+const CLEAR_LINE = `\r${CSI}2K`
+/** This line and all below it. From the screen's first cell, tmux would copy what is erased into the scrollback. */
+const CLEAR_DOWN = `${CLEAR_LINE}${CSI}2G${CSI}J\r`
+const HOME = `${CSI}H`
+const [ENTER_ALTERNATE, LEAVE_ALTERNATE] = [`${CSI}?1049h${HOME}`, `${CSI}?1049l`]
+const MIN_PAGE_ROWS = 2
+const TOP: Caret = { row: 0, col: 0 }
+/** While a window is dragged, the size that we are told lags behind the real one: in tmux, by up to 250 ms. */
+const RESIZE_PAUSE_MS = 300
 const STOP_MS = 100
 const DRAIN_MS = 200
 const RESET = `${CSI}0m`
 
 const move = (rows: number): string => (rows === 0 ? '' : `${CSI}${Math.abs(rows)}${rows < 0 ? 'A' : 'B'}`)
 
-/** Draws on the terminal's main screen. Only the last few lines are ever redrawn, so a frame costs the same in any session. */
+/**
+ * Draws on the terminal. Only the last few lines are ever redrawn, so a frame costs the same in any session. Nothing
+ * above them is erased or written again, since the scrollback also holds what the person's shell left there.
+ */
 export class Screen extends TuiBase {
   readonly mode = 'regular'
   private view: View = {
     takeSettled: () => [],
     takeRest: () => [],
-    restart() {},
     live: (_width, panel = []) => [...panel],
   }
   private main: Component | undefined
   private readonly panels: Component[] = []
   private drawn: string[] = []
   /** Within `drawn`. */
-  private cursorRow = 0
-  private size = ''
-  private needsRepaint = false
+  private caret = TOP
+  private drawnAt = { columns: 0, rows: 0 }
+  /** The last size that was seen since then, if it has changed. */
+  private resized: { readonly size: string; readonly at: number } | undefined
+  private page: Page | undefined
+  private isOnAlternate = false
 
   constructor() {
     super(new ProcessTerminal(), true)
@@ -52,6 +70,10 @@ export class Screen extends TuiBase {
   /** Whether anything on the screen takes keys. Until the first session or question is shown, nothing does. */
   get takesKeys(): boolean {
     return this.main !== undefined || this.panels.length > 0
+  }
+
+  get hasPanel(): boolean {
+    return this.panels.length > 0
   }
 
   /** `main` gets the keys whenever no panel is open. */
@@ -72,9 +94,16 @@ export class Screen extends TuiBase {
     }
   }
 
-  /** Draws everything afresh. What is in the scrollback can't be changed, so that is cleared too. */
-  repaint(): void {
-    this.needsRepaint = true
+  /** Shows a page on the alternate screen, or with none goes back. What settles meanwhile is written on the way back. */
+  showPage(page: Page | undefined): void {
+    this.page = page
+    this.requestRender()
+  }
+
+  /** Scrolls all that is finished off the screen, into the scrollback, and draws the rest afresh. */
+  scrollAway(): void {
+    const scroll = this.isOnAlternate ? '' : '\n'.repeat(this.terminal.rows - 1)
+    this.terminal.write(this.erase() + scroll + HOME)
     this.requestRender()
   }
 
@@ -95,6 +124,7 @@ export class Screen extends TuiBase {
 
   /** Writes lines that belong to no view into the scrollback. */
   print(lines: readonly string[]): void {
+    this.useAlternate(false)
     this.draw(lines, [''])
   }
 
@@ -110,26 +140,56 @@ export class Screen extends TuiBase {
   }
 
   protected override beforeTerminalStop(): void {
-    this.draw(this.view.takeSettled(this.terminal.columns), [''])
+    this.print(this.view.takeSettled(this.terminal.columns))
     this.drawn = []
   }
 
+  protected override getExitRestorePrefix(): string {
+    return this.isOnAlternate ? LEAVE_ALTERNATE : ''
+  }
+
   protected doRender(): void {
-    if (this.stopped) return
+    if (this.stopped || this.isResizing()) return
+    const { page, view } = this
     const { columns, rows } = this.terminal
-    const size = `${columns}x${rows}`
-    // Terminals rewrap what is on them in ways of their own, so after a resize no line is known to be where it was.
-    const isRepaint = this.needsRepaint || (this.size !== '' && size !== this.size)
-    if (isRepaint) {
-      this.view.restart()
-      this.drawn = []
-      this.cursorRow = 0
-    }
-    this.size = size
-    this.needsRepaint = false
-    const settled = this.view.takeSettled(columns)
-    const live = this.view.live(columns, this.panels.at(-1)?.render(columns)).slice(-rows)
-    this.draw(settled, live.length > 0 ? live : [''], isRepaint ? CLEAR_ALL : '')
+    this.useAlternate(page !== undefined)
+    const settled = page ? [] : view.takeSettled(columns)
+    const live = view.live(columns, this.panels.at(-1)?.render(columns)).slice(-rows)
+    const above = page?.render(columns, Math.max(MIN_PAGE_ROWS, rows - live.length)) ?? []
+    const lines = [...above, ...live].slice(-rows)
+    this.draw(settled, lines.length > 0 ? lines : [''])
+  }
+
+  /** A frame for a size that is out of date would lose track of its rows, so none is drawn until the size holds. */
+  private isResizing(): boolean {
+    if (!this.isResized) return false
+    const size = `${this.terminal.columns}x${this.terminal.rows}`
+    if (size !== this.resized?.size) this.resized = { size, at: performance.now() }
+    if (performance.now() - this.resized.at >= RESIZE_PAUSE_MS) return false
+    this.requestRender()
+    return true
+  }
+
+  private get isResized(): boolean {
+    const { columns, rows } = this.terminal
+    const differs = columns !== this.drawnAt.columns || rows !== this.drawnAt.rows
+    return this.drawn.length > 0 && (differs || this.resized !== undefined)
+  }
+
+  /** The live lines are erased first, so that a resize on the other screen can't move them. */
+  private useAlternate(isWanted: boolean): void {
+    if (isWanted === this.isOnAlternate) return
+    this.terminal.write(this.erase() + (isWanted ? ENTER_ALTERNATE : LEAVE_ALTERNATE))
+    this.isOnAlternate = isWanted
+  }
+
+  /** Forgets the live lines, and returns what erases them and leaves the cursor where they began. */
+  private erase(): string {
+    const { columns } = this.terminal
+    const up = columns < this.drawnAt.columns ? rowsAboveCaret(this.drawn, this.caret, columns) : this.caret.row
+    this.drawn = []
+    this.caret = TOP
+    return (this.isOnAlternate ? HOME : move(-up)) + CLEAR_DOWN
   }
 
   private printRest(): void {
@@ -142,28 +202,36 @@ export class Screen extends TuiBase {
     this.requestRender()
   }
 
-  private draw(settled: readonly string[], given: readonly string[], opening = ''): void {
+  private draw(settled: readonly string[], given: readonly string[]): void {
+    const { columns, rows } = this.terminal
+    const { isResized } = this
+    const opening = isResized ? this.erase() : ''
+    this.drawnAt = { columns, rows }
+    this.resized = undefined
     const live = this.resolveFakeCursors(given)
     const cursor = this.extractCursorPosition(live, live.length)
+    // A terminal would wrap the padding too when it gets narrower.
+    for (const [index, line] of live.entries()) live[index] = line.trimEnd()
     const kept = settled.length > 0 ? [] : this.drawn
     let first = 0
     while (first < Math.min(live.length, kept.length) - 1 && live[first] === kept[first]) first++
 
-    let frame = BEGIN + opening + move(first - this.cursorRow)
+    let frame = BEGIN + opening + move(first - this.caret.row)
     for (const line of settled) frame += `${CLEAR_LINE}${line}${RESET}\r\n`
     // Should the terminal think a character wider than we do, a wrapped line would put every later frame off by one.
-    frame += NO_WRAP
+    // After a resize the terminal may be narrower again, and the next `erase` then counts on wrapped lines.
+    if (!isResized) frame += NO_WRAP
     frame += live
       .slice(first)
       .map((line, index) => (line === kept[first + index] ? '' : CLEAR_LINE + line + RESET))
       .join('\r\n')
     frame += WRAP
-    if (live.length < this.drawn.length - settled.length) frame += `\r\n${CLEAR_BELOW}${move(-1)}`
+    if (live.length < this.drawn.length - settled.length) frame += `\r\n${CLEAR_DOWN}${move(-1)}`
 
     this.drawn = live
-    this.cursorRow = cursor?.row ?? live.length - 1
+    this.caret = cursor ?? { row: live.length - 1, col: 0 }
     // The real cursor sits at the caret, since that is where an input method shows its candidates.
-    frame += `${move(this.cursorRow - (live.length - 1))}${CSI}${(cursor?.col ?? 0) + 1}G${cursor ? `${CSI}?25h` : ''}`
+    frame += `${move(this.caret.row - (live.length - 1))}${CSI}${this.caret.col + 1}G${cursor ? `${CSI}?25h` : ''}`
     this.terminal.write(frame + END)
   }
 }

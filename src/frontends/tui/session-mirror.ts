@@ -7,7 +7,7 @@ import type {
   Subscription,
   WaitingMessage,
 } from '../../protocol/client.ts'
-import { Transcript } from '../../protocol/transcript/reducer.ts'
+import { type Item, Transcript } from '../../protocol/transcript/reducer.ts'
 import { messageOf } from '../../util/errors.ts'
 
 const COMMANDS_WAIT_MS = 1000
@@ -25,10 +25,11 @@ export class SessionMirror {
   commands: readonly CommandInfo[] = []
   /** Hears each new update once it has been applied. `before` is the state that it found. */
   onUpdate: (update: SessionUpdate, before: LiveState) => void = () => {}
-  /** Hears that `transcript` was replaced, once the new one is complete. */
-  onReplaced: () => void = () => {}
+  /** Hears that `transcript` was replaced, once the new one is complete. `notice` is the item that tells of the rewind. */
+  onReplaced: (notice: Item | undefined) => void = () => {}
   /** Resolves once `transcript` holds all past events. */
   caughtUp: Promise<void> = Promise.resolve()
+  private rewindNotice: Item | undefined
   private isClosed = false
   private subscription: Subscription | undefined
 
@@ -83,11 +84,12 @@ export class SessionMirror {
   private async readAgain(): Promise<void> {
     this.subscription?.close()
     this.subscription = undefined
+    this.rewindNotice = undefined
     this.transcript = new Transcript()
     await this.subscribe().catch((error: unknown) =>
       this.transcript.add({ kind: 'notice', text: messageOf(error), isProblem: true }),
     )
-    this.onReplaced()
+    this.onReplaced(this.rewindNotice)
   }
 
   private apply(update: SessionUpdate): void {
@@ -99,6 +101,8 @@ export class SessionMirror {
     else if (update.kind === 'problem') transcript.add({ kind: 'notice', text: update.message, isProblem: true })
     else if (update.kind === 'state') this.state = update.state
     else if (update.kind === 'end') this.state = { ...before, status: 'idle', isBusy: false, asks: [], jobs: [] }
+    if (update.kind === 'log' && update.event.type === 'session/rewound' && !isLive)
+      this.rewindNotice = transcript.items.at(-1)
     if (this.state !== before && !this.state.isBusy) transcript.markIdle()
     if (isLive || update.kind !== 'log') this.onUpdate(update, before)
   }

@@ -1,19 +1,38 @@
+import { oneLine } from '../../util/text.ts'
 import { isOpen, type Item, type ReplyItem, type Transcript } from '../../protocol/transcript/reducer.ts'
 import { scanBlocks, visibleTail } from './markdown-blocks.ts'
 import { type RenderOptions, renderItem, renderReasoning } from './items.ts'
 import { dim, fit, italic, paragraph, safe } from './style.ts'
 
-/** How far back a repaint goes. The rest is dropped, so memory doesn't grow with the session. */
+/** How far back a resumed session and the full view go. The rest is dropped, so memory doesn't grow with the session. */
 const ITEMS_KEPT = 300
 const SLOW_FRAME_MS = 150
 
 const needsMarkdown = (item: Item): boolean =>
   item.kind === 'reply' ? item.text !== '' : item.kind === 'remark' && item.format === 'markdown'
 
+/** Names a turn in every session that has it, since a fork copies its turns with their times. */
+const keyOf = (item: Item): string => (item.kind === 'turn' ? `${item.turn}@${item.time}` : '')
+const DROPPED = ['', dim('  … what came before is in /export')]
+
+/** Says where a rewind has left the conversation, since what it took back stays in the scrollback. */
+function describeEnd(items: readonly Item[]): string {
+  const start = items.findLastIndex(({ kind }) => kind === 'turn')
+  const first = items[start]
+  if (first?.kind !== 'turn') return 'the conversation is now empty'
+  const prompt = items.slice(start).find((item) => item.kind === 'input' && !item.plugin)
+  return `the conversation now ends with turn ${first.turn}${prompt?.kind === 'input' ? `: ${oneLine(prompt.text, 60)}` : ''}`
+}
+
 /** Turns a transcript into lines: once for what is settled, and at each frame for what is still open. */
 export class TranscriptView {
-  isExpanded = false
+  /** While it is set, the full view shows the open items, and `live` doesn't. */
+  isCovered = false
   private transcript: Transcript
+  /** The turns that this terminal has in its scrollback, of any session. */
+  private readonly writtenTurns: Set<string>
+  /** What a rewind took out of the transcript before it had been written. */
+  private unwritten: Item[] = []
   private readonly onReady: () => void
   /** The parser and the highlighter are the largest part of the program, so the prompt doesn't wait for them. */
   private markdown: RenderOptions['markdown'] | undefined
@@ -24,13 +43,18 @@ export class TranscriptView {
   private lastKind: Item['kind'] | undefined
   private hasDroppedItems = false
   private isAtStart = true
-  private tail: { readonly of: ReplyItem; readonly rows: number; readonly lines: string[] } | undefined
+  private tail: { readonly of: ReplyItem; readonly size: string; readonly lines: string[] } | undefined
   /** A block that is slow to parse would be parsed at each frame, so it shows as plain text until it is complete. */
   private isTailSlow = false
 
-  constructor(transcript: Transcript, onReady: () => void) {
+  constructor(transcript: Transcript, onReady: () => void, writtenTurns = new Set<string>()) {
+    this.writtenTurns = writtenTurns
     this.transcript = transcript
     this.onReady = onReady
+  }
+
+  get items(): readonly Item[] {
+    return this.transcript.items
   }
 
   load(): Promise<void> {
@@ -40,30 +64,31 @@ export class TranscriptView {
     }))
   }
 
-  /** Shows another transcript from the next repaint on. */
-  replace(transcript: Transcript): void {
+  /** Goes on with the transcript that a rewind left. Of what precedes its `notice`, only unseen turns are written. */
+  replace(transcript: Transcript, notice: Item | undefined): void {
+    const { items } = transcript
+    this.unwritten.push(...this.items.slice(this.next))
+    const seen = new Set(this.unwritten.map(keyOf).filter(Boolean))
+    const end = Math.max(0, notice ? items.indexOf(notice) : 0)
+    const before = items.slice(0, end)
+    const lastSeen = before.findLastIndex((item) => this.isWritten(item) || seen.has(keyOf(item)))
+    const firstUnseen = before.findIndex(({ kind }, index) => kind === 'turn' && index > lastSeen)
+    if (notice) items.splice(end + 1, 0, { kind: 'notice', text: describeEnd(before) })
     this.transcript = transcript
-    this.hasDroppedItems = false
-    this.restart()
-  }
-
-  restart(): void {
-    this.next = 0
-    this.written = this.lastKind = this.tail = undefined
-    this.isAtStart = true
+    this.next = firstUnseen < 0 ? end : Math.max(firstUnseen, end - ITEMS_KEPT)
+    this.hasDroppedItems = this.isAtStart = false
+    this.written = this.tail = undefined
   }
 
   takeSettled(width: number): string[] {
     const { items } = this.transcript
-    const firstOpen = this.isAtStart ? items.findIndex(isOpen) : this.next
-    const surplus = Math.min(items.length - ITEMS_KEPT, firstOpen < 0 ? Infinity : firstOpen)
-    if (surplus > (this.isAtStart ? 0 : ITEMS_KEPT)) {
-      items.splice(0, surplus)
-      this.next = Math.max(0, this.next - surplus)
-      this.hasDroppedItems = true
+    const parts = [this.isAtStart ? this.begin(width) : []]
+    if (Math.min(items.length - ITEMS_KEPT, this.next) > ITEMS_KEPT) this.drop(this.next)
+    if (!this.markdown && this.unwritten.some(needsMarkdown)) return this.waitForMarkdown(parts)
+    for (const item of this.unwritten.splice(0)) {
+      parts.push(renderItem(item, this.optionsFor(width), this.lastKind))
+      if (item.kind === 'turn') this.writtenTurns.add(keyOf(item))
     }
-    const parts = [this.isAtStart && this.hasDroppedItems ? ['', dim('  … what came before is in /export')] : []]
-    this.isAtStart = false
 
     for (let item; (item = items[this.next]); this.next++) {
       if (!this.markdown && needsMarkdown(item)) return this.waitForMarkdown(parts)
@@ -76,6 +101,7 @@ export class TranscriptView {
       parts.push(lines)
       if (lines.length > 0) this.lastKind = item.kind
       if (isOpen(item)) break
+      if (item.kind === 'turn') this.writtenTurns.add(keyOf(item))
       this.written = undefined
     }
     return parts.flat()
@@ -83,12 +109,14 @@ export class TranscriptView {
 
   /** All that is not in the scrollback yet, finished or not, for when the person leaves the session. */
   takeRest(width: number): string[] {
+    this.isCovered = false
     const lines = [...this.takeSettled(width), ...this.live(width, Infinity)]
     this.next = this.transcript.items.length
     return lines
   }
 
   live(width: number, rows: number): string[] {
+    if (this.isCovered) return []
     let follows = this.lastKind
     return this.transcript.items.slice(this.next, this.markdown ? undefined : this.next + rows).flatMap((item) => {
       if (!this.markdown && needsMarkdown(item)) return []
@@ -101,13 +129,48 @@ export class TranscriptView {
     })
   }
 
+  /** One item with nothing folded. `load` must have finished. */
+  inFull(index: number, width: number): string[] {
+    const [item, before] = [this.items[index], this.items[index - 1]]
+    // A reply that still streams is laid out again at each frame, which is too often to parse all of it.
+    const markdown = item && !isOpen(item) ? this.optionsFor(width).markdown : paragraph
+    const lines = item ? renderItem(item, { width, isExpanded: true, markdown }, before?.kind) : []
+    return index === 0 && this.hasDroppedItems ? [...DROPPED, ...lines] : lines
+  }
+
+  private isWritten(item: Item): boolean {
+    return item.kind === 'turn' && this.writtenTurns.has(keyOf(item))
+  }
+
+  /** Drops the oldest items, but none from `limit` on. */
+  private drop(limit: number): void {
+    const { length } = this.transcript.items.splice(0, Math.min(this.items.length - ITEMS_KEPT, limit))
+    this.next = Math.max(0, this.next - length)
+    this.hasDroppedItems ||= length > 0
+  }
+
+  /** Finds where to start writing. Of a session that was on this screen before, that is the last turn that it showed. */
+  private begin(width: number): string[] {
+    const { items } = this
+    this.isAtStart = false
+    const firstOpen = items.findIndex(isOpen)
+    const [heading] = items
+    this.drop(firstOpen < 0 ? Infinity : firstOpen)
+    const lastSeen = items.findLastIndex((item) => this.isWritten(item))
+    const skips = items.slice(0, Math.max(0, lastSeen)).some(({ kind }) => kind === 'turn')
+    if (skips) this.next = lastSeen
+    else if (!this.hasDroppedItems) return []
+    const rest = skips ? ['', dim('  … the turns before are above, and in the full view (ctrl+o)')] : DROPPED
+    return [...(heading ? renderItem(heading, this.optionsFor(width)) : []), ...rest]
+  }
+
   private waitForMarkdown(parts: string[][]): string[] {
     void this.load()
     return parts.flat()
   }
 
   private optionsFor(width: number): RenderOptions {
-    return { width, isExpanded: this.isExpanded, markdown: this.markdown ?? (() => []) }
+    return { width, isExpanded: false, markdown: this.markdown ?? (() => []) }
   }
 
   private settleReply(reply: ReplyItem, width: number): string[] {
@@ -123,7 +186,8 @@ export class TranscriptView {
 
   /** Kept from frame to frame, so that a key press doesn't pay for parsing it again. */
   private replyTail(reply: ReplyItem, width: number, rows: number): string[] {
-    if (this.tail?.of === reply && this.tail.rows === rows) return this.tail.lines
+    const size = `${width}x${rows}`
+    if (this.tail?.of === reply && this.tail.size === size) return this.tail.lines
     const thought =
       safe(reply.reasoning.slice(-width * 2))
         .trimEnd()
@@ -134,7 +198,7 @@ export class TranscriptView {
     const startedAt = performance.now()
     const lines = reply.text === '' ? [fit(dim(italic(`∴ ${thought.slice(4 - width)}`)), width)] : render(text, width)
     this.isTailSlow ||= performance.now() - startedAt > SLOW_FRAME_MS
-    this.tail = { of: reply, rows, lines: ['', ...lines] }
+    this.tail = { of: reply, size, lines: ['', ...lines] }
     return this.tail.lines
   }
 }
