@@ -41,9 +41,9 @@ test('a second terminal attaches, and each sees what the other does; leaving sto
   await other.idle()
   await other.say('/rewind 2')
   await other.answer(/Rewind\?/, 'y')
-  await holder.shows(/❯ go[^]*turn 2 and all after it were taken back/)
+  await holder.shows(/❯ go[^]*turn 2 and all after it were taken back\n· the conversation now ends with turn 1/)
   await eventually(() => expect(other.draft()).toBe('second'))
-  expect([holder.all().includes('reply 3'), holder.draft()]).toEqual([false, ''])
+  expect([holder.all().match(/reply 3/g), holder.draft()]).toEqual([['reply 3'], ''])
 
   other.press('C-u', 'C-d')
   await other.shows(new RegExp(`Leaving did not stop session ${id}[^]*reins attach ${id}\\n\\[0\\]$`))

@@ -27,7 +27,7 @@ test('a stale rewind is listed again; an undo clears its prompt; the tree compar
 
   await tui.say('/restore 1')
   await tui.answer(/to the end of turn 1\?/, 'y')
-  await tui.shows(/^(?![^]*done 2)[^]*restored to the end of turn 1/)
+  await tui.shows(/restored to the end of turn 1\n· the conversation now ends with turn 1: echo one/)
   await tui.idle()
   await tui.say('/history')
   await tui.answer(/› ● 1 echo one.*\n +├─○ 2 echo two.*\n +│ ○ 3 echo three[^]*snapshots .* take/, 'Down')

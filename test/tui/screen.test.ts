@@ -13,10 +13,10 @@ const PARAGRAPHS = Array.from(
 const CODE = Array.from({ length: 30 }, (_, index) => `const value${index} = 'text'`)
 const LONG = `${PARAGRAPHS.join('\n\n')}\n\n\`\`\`js\n${CODE.join('\n')}\n\`\`\`\n\nThe end.`
 
-test('a long reply reaches the scrollback once, highlighted, and once again after a resize', async (context) => {
+test('a long reply reaches the scrollback once, highlighted, and stays so after a resize', async (context) => {
   const tui = await openTui(context, [{ text: LONG }], { size: { width: 100, height: 16 }, wordDelayMs: 1 })
   const expectEachOnce = () => {
-    const all = tui.all()
+    const all = tui.capture('-J', '-S', '-')
     expect(all.match(/Paragraph \d+|value\d+/g)).toEqual(
       [...PARAGRAPHS, ...CODE].map((line) => /Paragraph \d+|value\d+/.exec(line)![0]),
     )
@@ -28,7 +28,7 @@ test('a long reply reaches the scrollback once, highlighted, and once again afte
   expectEachOnce()
   expect(tui.capture('-e')).toContain("\u001B[35mconst\u001B[39m value29 = \u001B[32m'text'")
   tui.tmux('resize-window', '-x', '40', '-y', '20')
-  await eventually(() => expect(expectEachOnce()).toMatch(/some words that\n {2}are wrapped[^]*\n─{40}\n/))
+  await eventually(() => expect(expectEachOnce()).toMatch(/The end\.\n\n─{40}\n/))
 })
 
 test('no escape sequence from a model, a tool or a file is obeyed, and NO_COLOR leaves colour out', async (context) => {

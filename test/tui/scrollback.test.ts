@@ -32,7 +32,8 @@ test("a resize, Ctrl+O, Ctrl+L, an editor and a suspension keep the shell's line
   const [output, reply] = [numbered('output', 60), numbered('reply', 30)]
   const script = [{ calls: [call('bash', { command: 'cat output' })] }, { text: reply.join('\n\n') }]
   const tui = await belowShell(context, script, { output: output.join('\n') })
-  const isIntact = (width = 100) => tui.holdsOnce(/(output|reply)-\d+/g, [...output.slice(-4), ...reply], width)
+  const isIntact = (width = 100) =>
+    tui.holdsOnce(/(output|reply)-\d+|✓ cat/g, [...output.slice(-4), ...reply, '✓ cat'], width)
   await tui.say('go')
   await tui.shows(/reply-30/)
   await tui.idle()
@@ -47,6 +48,10 @@ test("a resize, Ctrl+O, Ctrl+L, an editor and a suspension keep the shell's line
     await isIntact(width)
     expect(tui.found(/一个很长的草稿/g)).toHaveLength(1)
   }
+
+  // As when a window's edge is dragged.
+  for (const width of [95, 90, 85, 80, 75, 60]) tui.tmux('resize-window', '-x', `${width}`)
+  await isIntact(60)
 
   tui.press('C-u', 'C-o')
   await eventually(() => expect(tui.screen()).toMatch(/reply-30[^]*In full ·/))

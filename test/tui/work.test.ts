@@ -32,7 +32,11 @@ test('a fix under approval, its diff, a rewind, and a clean way out', async (con
 
   expect(tui.all()).toMatch(/∴ first thought second thought\n[^]*● read a.txt {2}2 lines\n(?! +1)/)
   tui.press('C-o')
+  await tui.shows(/In full/)
+  tui.press('Home')
   await tui.shows(/∴ first thought\n {2}second thought[^]*● read a.txt {2}2 lines\n +1 +context/)
+  tui.press('C-o')
+  await eventually(() => expect(tui.screen()).not.toContain('In full'))
   await tui.idle()
   await tui.say('/diff')
   await tui.shows(/diff --git a\/a.txt/)
@@ -40,12 +44,12 @@ test('a fix under approval, its diff, a rewind, and a clean way out', async (con
   await tui.say('/rewind')
   await tui.answer(/which turn[^]*› fix it/, 'Enter')
   await tui.answer(/revert +a.txt[^]*Rewind\?/, 'y')
-  await tui.shows(/turn 1 and all after it were taken back/)
+  await tui.shows(/turn 1 and all after it were taken back\n· the conversation is now empty/)
   await tui.idle()
-  expect([tui.read('a.txt'), tui.draft(), tui.all().includes('It is fixed')]).toEqual([
+  expect([tui.read('a.txt'), tui.draft(), tui.all().match(/It is fixed/g)]).toEqual([
     'context\nold\n',
     'fix it',
-    false,
+    ['It is fixed'],
   ])
 
   tui.press('C-c', 'C-c')
