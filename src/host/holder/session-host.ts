@@ -148,7 +148,8 @@ export class SessionHost implements Holder {
   }
 
   get isEmpty(): boolean {
-    return this.agent.session.lastTurn === 0 && this.agent.inbox.all.length === 0
+    const { session, inbox } = this.agent
+    return session.lastTurn === 0 && inbox.all.length === 0 && !session.latest('subagent/list')
   }
 
   get activity(): 'asking' | 'running' | 'open' {
