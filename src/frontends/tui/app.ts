@@ -9,6 +9,7 @@ import { Chat } from './chat.ts'
 import type { FullView } from './full-view.ts'
 import { InputRouter } from './input-router.ts'
 import { handleGlobalKey, keyboardFor } from './keys.ts'
+import { DOUBLE_ESCAPE } from './panels.ts'
 import type { Screen } from './screen.ts'
 import { SessionMirror } from './session-mirror.ts'
 
@@ -130,10 +131,13 @@ export class App {
   }
 
   /** Opens or closes the transcript with nothing folded. The editor and any question stay below it. */
-  async toggleFullView(chat: Chat): Promise<void> {
-    const { transcriptView } = chat
-    const [{ FullView }] = await Promise.all([import('./full-view.ts'), transcriptView.load()])
-    if (chat === this.chat) this.setFullView(this.fullView ? undefined : new FullView(transcriptView))
+  toggleFullView(): void {
+    const { chat } = this
+    chat?.attempt(
+      Promise.all([import('./full-view.ts'), chat.transcriptView.load()]).then(([{ FullView }]) => {
+        if (chat === this.chat) this.setFullView(this.fullView ? undefined : new FullView(chat.transcriptView))
+      }),
+    )
   }
 
   private setFullView(view: FullView | undefined): void {
@@ -145,9 +149,9 @@ export class App {
   private handleFullViewKey(data: string): boolean {
     const { fullView, chat, screen } = this
     if (!fullView || !chat || isKeyRelease(data)) return false
-    const arrows = !screen.hasPanel && !chat.editor.isShowingAutocomplete()
-    if (matchesKey(data, 'escape') && !chat.editor.isShowingAutocomplete()) this.setFullView(undefined)
-    else if (!fullView.scroll(data, { arrows, ends: arrows && chat.editor.getText() === '' })) return false
+    const arrows = !screen.hasPanel && !chat.editor.isCompleting
+    if ((matchesKey(data, 'escape') || data === DOUBLE_ESCAPE) && !chat.editor.isCompleting) this.setFullView(undefined)
+    else if (!fullView.scroll(data, { arrows, ends: arrows && chat.editor.isEmpty })) return false
     screen.requestRender()
     return true
   }
