@@ -1,3 +1,4 @@
+import { isKeyRelease, matchesKey } from '@earendil-works/pi-tui/dist/keys.js'
 import { createSessionManager } from '../../host/sessions/manager.ts'
 import type { Layer } from '../../host/config/layer.ts'
 import type { SessionManager } from '../../host/sessions/types.ts'
@@ -5,8 +6,10 @@ import { modelName } from '../../protocol/display.ts'
 import type { SessionClient, SessionSettings } from '../../protocol/client.ts'
 import { codeOf } from '../../util/errors.ts'
 import { Chat } from './chat.ts'
+import type { FullView } from './full-view.ts'
 import { InputRouter } from './input-router.ts'
 import { handleGlobalKey, keyboardFor } from './keys.ts'
+import { DOUBLE_ESCAPE } from './panels.ts'
 import type { Screen } from './screen.ts'
 import { SessionMirror } from './session-mirror.ts'
 
@@ -39,8 +42,11 @@ export class App {
   readonly screen: Screen
   readonly quit: () => void
   readonly inputRouter = new InputRouter(this)
+  /** The turns that are in the scrollback, so that going back to a session doesn't write them all again. */
+  readonly writtenTurns = new Set<string>()
   manager: SessionManager
   chat: Chat | undefined
+  private fullView: FullView | undefined
   private readonly shownWarnings = new Set<string>()
   /** Warnings that came before there was a chat to show them in. */
   private earlyWarnings: string[] = []
@@ -50,7 +56,7 @@ export class App {
     this.screen = screen
     this.quit = quit
     this.manager = this.createManager(start)
-    screen.addInputListener((data) => ({ consume: handleGlobalKey(this, data) }))
+    screen.addInputListener((data) => ({ consume: this.handleFullViewKey(data) || handleGlobalKey(this, data) }))
   }
 
   /** Opens the first session. It returns false if the person leaves before there is a model. */
@@ -124,6 +130,32 @@ export class App {
     }
   }
 
+  /** Opens or closes the transcript with nothing folded. The editor and any question stay below it. */
+  toggleFullView(): void {
+    const { chat } = this
+    chat?.attempt(
+      Promise.all([import('./full-view.ts'), chat.transcriptView.load()]).then(([{ FullView }]) => {
+        if (chat === this.chat) this.setFullView(this.fullView ? undefined : new FullView(chat.transcriptView))
+      }),
+    )
+  }
+
+  private setFullView(view: FullView | undefined): void {
+    this.fullView = view
+    if (this.chat) this.chat.transcriptView.isCovered = view !== undefined
+    this.screen.showPage(view)
+  }
+
+  private handleFullViewKey(data: string): boolean {
+    const { fullView, chat, screen } = this
+    if (!fullView || !chat || isKeyRelease(data)) return false
+    const arrows = !screen.hasPanel && !chat.editor.isCompleting
+    if ((matchesKey(data, 'escape') || data === DOUBLE_ESCAPE) && !chat.editor.isCompleting) this.setFullView(undefined)
+    else if (!fullView.scroll(data, { arrows, ends: arrows && chat.editor.isEmpty })) return false
+    screen.requestRender()
+    return true
+  }
+
   private createManager({ home, layers }: Start): SessionManager {
     return createSessionManager({ home, layers, discardsEmpty: true, onWarning: (text) => this.warn(text) })
   }
@@ -170,6 +202,7 @@ export class App {
   }
 
   private show(session: SessionMirror): Chat {
+    this.setFullView(undefined)
     const chat = (this.chat = new Chat(this, session))
     for (const text of [...session.state.warnings, ...this.earlyWarnings.splice(0)]) this.warn(text)
     this.screen.show(chat, keyboardFor(chat, this.quit))

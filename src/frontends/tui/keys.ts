@@ -17,13 +17,6 @@ interface Binding {
   readonly runAnywhere?: (app: App) => unknown
 }
 
-function toggleExpanded({ chat, screen }: App): boolean {
-  if (!chat) return false
-  chat.transcriptView.isExpanded = !chat.transcriptView.isExpanded
-  screen.repaint()
-  return true
-}
-
 const BINDINGS: readonly Binding[] = [
   { keys: ['enter'], does: 'send; while the agent works, steer its next step', run: (to) => to.carryOn() },
   { keys: ['tab'], does: 'complete; while the agent works, queue a turn', run: (to) => to.queueIfBusy() },
@@ -40,8 +33,12 @@ const BINDINGS: readonly Binding[] = [
   { keys: ['ctrl+p'], does: 'pick the model', run: (to) => to.pickModel() },
   { keys: ['ctrl+t'], does: 'go to the next effort, and round to the default', run: (to) => to.nextEffort() },
   { keys: ['shift+tab'], does: 'go to the next mode: workspace, plan, ask', run: (to) => to.nextMode() },
-  { keys: ['ctrl+o'], does: 'show reasoning and results in full', runAnywhere: toggleExpanded },
-  { keys: ['ctrl+l'], does: 'clear the screen; the scrollback stays', runAnywhere: ({ screen }) => screen.repaint() },
+  { keys: ['ctrl+o'], does: 'show reasoning and results in full', runAnywhere: (app) => app.toggleFullView() },
+  {
+    keys: ['ctrl+l'],
+    does: 'clear the screen; the scrollback stays',
+    runAnywhere: ({ screen }) => screen.scrollAway(),
+  },
   { keys: ['ctrl+a', 'ctrl+e'], does: 'move to the start or the end of the line' },
   { keys: ['alt+b', 'alt+f'], does: 'move a word back or forward' },
   { keys: ['ctrl+w', 'ctrl+u', 'ctrl+k'], does: "cut a word, to the line's start, or to its end" },
