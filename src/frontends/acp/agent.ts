@@ -9,11 +9,10 @@ import {
 import { ReinsError } from '../../util/errors.ts'
 import type { Awaitable } from '../../util/values.ts'
 import { version } from '../../util/version.ts'
-import { KEY_ADVICE, toRequestError } from './errors.ts'
+import { authMethodsFor, KEY_METHOD } from './auth.ts'
+import { toRequestError } from './errors.ts'
 import { pageOfSessions } from './listing.ts'
 import type { Sessions } from './sessions.ts'
-
-const KEY_METHOD = 'provider-key'
 
 const OFFER: InitializeResponse = {
   protocolVersion: PROTOCOL_VERSION,
@@ -24,7 +23,6 @@ const OFFER: InitializeResponse = {
     mcpCapabilities: { http: true, sse: true },
     sessionCapabilities: { list: {}, resume: {}, close: {}, delete: {} },
   },
-  authMethods: [{ id: KEY_METHOD, name: "Use a provider's key", description: KEY_ADVICE }],
 }
 
 function answering<Params, Result>(
@@ -39,20 +37,22 @@ function answering<Params, Result>(
   }
 }
 
-/** A key is read when a session starts, so all that this does is let the editor try again. */
-function authenticate({ methodId }: { readonly methodId: string }): void {
-  if (methodId !== KEY_METHOD) throw new ReinsError('USAGE', `the only way to authenticate is "${KEY_METHOD}"`)
-}
-
 /** The methods of the protocol. */
 export function editorAgent(sessions: Sessions): AgentApp {
   let capabilities: ClientCapabilities = {}
   return agent({ name: 'reins' })
     .onRequest('initialize', ({ params }) => {
       capabilities = params.clientCapabilities ?? {}
-      return OFFER
+      return { ...OFFER, authMethods: authMethodsFor(capabilities) }
     })
-    .onRequest('authenticate', answering(authenticate))
+    .onRequest(
+      'authenticate',
+      answering(async ({ methodId }) => {
+        if (methodId !== KEY_METHOD)
+          throw new ReinsError('USAGE', `the only method to authenticate with is "${KEY_METHOD}"`)
+        await sessions.checkKey()
+      }),
+    )
     .onRequest(
       'session/new',
       answering(async (params, { client }) => {

@@ -1,13 +1,15 @@
 import type { ToolCallContent } from '@agentclientprotocol/sdk'
 import type { ApprovalRequest } from '../../core/approval/service.ts'
 import {
-  ALLOW_REGISTRIES,
   allowFor,
+  type ApprovalAction,
+  type ApprovalChoice,
+  approvalFor,
+  choicesFor,
   isAboutHost,
   isRefusedEdit,
   labelOfPattern,
   offeredRules,
-  offersRegistries,
   SCOPES,
   splitRule,
   withPattern,
@@ -36,33 +38,20 @@ function contentOf(preview: Preview): ToolCallContent | ToolCallContent[] {
   return prose(preview.kind === 'command' ? fenced(preview.command, 'sh') : fenced(preview.json, 'json'))
 }
 
-type Action = 'once' | 'registries' | 'session' | 'always' | 'everywhere' | 'edit' | 'no'
+/** The ids that editors know. */
+const idOf = (action: ApprovalAction): string => (action === 'project' ? 'always' : action)
 
-function answersTo(request: ApprovalRequest, canEdit: boolean): Option<Action>[] {
-  if (request.kind === 'plan')
-    return [
-      { optionId: 'once', kind: 'allow_once', name: 'Yes, carry it out' },
-      { optionId: 'no', kind: 'reject_once', name: 'No, I will say what to change' },
-    ]
-  const registries: Option<Action> = {
-    optionId: 'registries',
-    kind: 'allow_always',
-    name: 'Yes, to all package registries, always in this folder',
-  }
-  const lasting: Option<Action>[] = [
-    { optionId: 'session', kind: 'allow_always', name: 'Yes, for this session' },
-    { optionId: 'always', kind: 'allow_always', name: 'Yes, always in this folder' },
-    { optionId: 'everywhere', kind: 'allow_always', name: 'Yes, always and everywhere' },
-  ]
-  const edit: Option<Action> = { optionId: 'edit', kind: 'allow_always', name: 'Edit what a lasting yes allows…' }
-  // An editor's shortcut takes the first option of a kind, so the narrowest comes first.
-  return [
-    { optionId: 'once', kind: 'allow_once', name: 'Yes, once' },
-    ...(request.rules.length > 0 ? lasting : []),
-    ...(offersRegistries(request) ? [registries] : []),
-    ...(canEdit ? [edit] : []),
-    { optionId: 'no', kind: 'reject_once', name: 'No' },
-  ]
+/** An editor's shortcut takes the first option of a kind, so the narrowest comes first. */
+const ORDER: readonly ApprovalAction[] = ['once', ...SCOPES, 'registries', 'edit', 'no']
+
+function optionOf({ action, label }: ApprovalChoice, { kind }: ApprovalRequest): Option {
+  const optionId = idOf(action)
+  if (action === 'once') return { optionId, kind: 'allow_once', name: label }
+  // The protocol's "no" carries no words.
+  if (action === 'no')
+    return { optionId, kind: 'reject_once', name: kind === 'plan' ? 'No, I will say what to change' : 'No' }
+  const suffix = action === 'registries' ? ', always in this folder' : action === 'edit' ? '…' : ''
+  return { optionId, kind: 'allow_always', name: label + suffix }
 }
 
 /** The rules that a lasting yes would grant, as the person has edited them, and why they were last refused. */
@@ -135,19 +124,20 @@ export class Asker {
 
   private async approve(ask: AskOf<'approval'>, offer: Offer, closed: AbortSignal): Promise<AskAnswer | undefined> {
     const { request, preview } = ask
-    const canEdit = Boolean(this.view.channel.capabilities.elicitation?.form) && offer.rules.some(splitRule)
-    const content = [contentOf(preview), ...reasonOf(request, offer)].flat()
-    const action = await this.choose(ask, content, answersTo(request, canEdit), closed)
+    const hasForms = Boolean(this.view.channel.capabilities.elicitation?.form)
+    const options = choicesFor(request, offer.rules)
+      .filter(({ action }) => action !== 'edit' || hasForms)
+      .toSorted((a, b) => ORDER.indexOf(a.action) - ORDER.indexOf(b.action))
+      .map((choice) => optionOf(choice, request))
+    const picked = await this.choose(ask, [contentOf(preview), ...reasonOf(request, offer)].flat(), options, closed)
+    const action = ORDER.find((known) => idOf(known) === picked)
     // A job's question may have no turn to stop, and would stay open.
     if (action === undefined) return isAboutHost(request) ? { approval: { kind: 'no' } } : undefined
     if (action === 'edit') return (await this.edit(offer, closed)) ?? this.approve(ask, offer, closed)
     // The protocol's "no" carries no words, so what to change has to come in the next prompt.
     if (action === 'no' && request.kind === 'plan')
       return { approval: { kind: 'no', reason: 'their next message says what to change.' }, endsTurn: true }
-    if (action === 'once' || action === 'no') return { approval: { kind: action } }
-    if (action === 'registries') return { approval: ALLOW_REGISTRIES }
-    const rules = offer.rules === request.rules ? undefined : offer.rules
-    return { approval: allowFor(action === 'always' ? 'project' : action, rules) }
+    return { approval: approvalFor(request, action, offer) }
   }
 
   /** One form takes the patterns and the scope. It gives undefined if the person closes the form. */

@@ -1,9 +1,10 @@
 // The routes that are about the server and its workspaces.
+import { modelsIn } from '../../host/sessions/model-menu.ts'
 import { version } from '../../util/version.ts'
 import type { Backend } from './backend.ts'
 import { type App, describeApi, gives } from './openapi.ts'
 import * as schema from './schemas.ts'
-import { folderAt, modelsIn } from './workspace.ts'
+import { folderAt } from './workspace.ts'
 
 export function addServerRoutes(app: App, { manager, choice }: Backend): void {
   app.openapi(
