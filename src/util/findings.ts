@@ -20,7 +20,7 @@ export interface ReviewFinding {
 }
 
 export interface Review {
-  /** The id of the reviewer's session. */
+  /** The id of the reviewer's session. It is empty if every file was skipped. */
   readonly id: string
   /** What was reviewed, in words, such as "the uncommitted changes". */
   readonly target: string

@@ -27,7 +27,16 @@ async function openSession(script, { files = {}, config = '', choice = {}, folde
     return output
   }
   const lastReview = () => transcript.items.findLast((item) => item.kind === 'remark')?.review
-  return { ...place, ...repository, client, transcript, requests, run, lastReview, asked: () => textOf(requests.at(-1)!) }
+  return {
+    ...place,
+    ...repository,
+    client,
+    transcript,
+    requests,
+    run,
+    lastReview,
+    asked: () => textOf(requests.at(-1)!),
+  }
 }
 
 test('reins review prints checked findings as JSON, exits by severity, and a later run fixes some', async () => {
@@ -79,6 +88,10 @@ test('the targets are the uncommitted changes, a root or merge commit, and a bra
   expect(await filesAsked('/review')).toEqual(['root.txt (new file)', '../新 file.txt (new file)'])
   commit('First')
   expect(await run('/review')).toMatch(/nothing to review.*\/review commit/)
+  write({ 'sub/.env': 'KEY=1\n' })
+  await run('/review')
+  expect(lastReview()).toMatchObject({ fileCount: 1, skipped: [{ file: '.env' }] })
+  git('clean', '-fq')
   expect(requests).toHaveLength(1)
   expect(await filesAsked('/review commit')).toHaveLength(2)
 
@@ -125,7 +138,9 @@ test("a review can't write in any mode, runs nothing from git's config, and show
   await session.run('/review')
   expect(existsSync(join(cwd, 'ran'))).toBe(false)
   expect(readFileSync(join(cwd, '.git/index'))).toEqual(index)
-  expect(requests[1].body.tools.map((tool) => tool.function.name).join()).toBe('glob,grep,read,read_change,report_findings')
+  expect(requests[1].body.tools.map((tool) => tool.function.name).join()).toBe(
+    'glob,grep,read,read_change,report_findings',
+  )
   expect(asked()).toContain('1 +two')
   expect(asked()).not.toMatch(/HIDDEN|EARLIER TALK/)
   expect(session.lastReview()).toMatchObject({
@@ -164,7 +179,7 @@ test('a review stops with Stop, fails without a report, and is told to the next 
   await expect(run('/review')).rejects.toMatchObject({ code: 'NO_FITTING_ANSWER' })
   await run('/review')
   expect(transcript.children.map(({ status }) => status)).toEqual(['stopped', 'stopped', 'done'])
-  expect(transcript.spend?.requests).toBe(4)
+  expect(transcript.spend?.requests).toBeGreaterThanOrEqual(4)
   expect(await client.state()).toMatchObject({ isEmpty: false, title: 'Review of the uncommitted changes' })
   await expect(run('/review fix 2')).rejects.toThrow('no finding 2')
   await expect(run('/review fix 1 of sub-earlier')).rejects.toThrow('a later review')

@@ -14,7 +14,8 @@ test('findings are handed over once; comments by key and by touch outlive a relo
   const app = await openApp(context, script, { files: { 'a.js': 'one\ntwo\n' }, args: ['--mode', 'full'], pageOptions })
   const { page, click, requests } = app
   const button = (name) => page.getByRole('button', { name, exact: true })
-  const lastPrompt = () => requests.at(-1)!.body.messages.findLast(({ content }) => /^(Fix|Please) /m.test(content)).content
+  const lastPrompt = () =>
+    requests.at(-1)!.body.messages.findLast(({ content }) => /^(Fix|Please) /m.test(content)).content
   const fitsWidth = () => page.evaluate('document.documentElement.scrollWidth <= innerWidth')
   repositoryIn(app.cwd)
 
@@ -22,7 +23,6 @@ test('findings are handed over once; comments by key and by touch outlive a relo
   await app.shows(/2 findings[^]*critical\s+Divides by zero\s+a.js:2\s+two[^]*<b>变量名<\/b>/)
   await page.reload()
   await page.getByRole('checkbox', { name: /变量名/ }).uncheck()
-  await page.screenshot({ path: 'review-1.png' })
   await button('Fix 1 finding').dblclick()
   await app.shows(/Mended[^]*Turn 1/)
   expect(lastPrompt()).toMatch(/Divides by zero/)
@@ -38,7 +38,6 @@ test('findings are handed over once; comments by key and by touch outlive a relo
   await page.getByRole('textbox', { name: 'Your comment on line 3' }).press('Escape')
   await button('Comment on removed line 2').tap()
   await page.getByRole('textbox', { name: 'Your comment on removed line 2' }).fill('Keep ``` this')
-  await page.screenshot({ path: 'review-2.png' })
   await app.shows(/2 unsent comments/, 'dialog')
 
   await page.reload()
@@ -47,7 +46,6 @@ test('findings are handed over once; comments by key and by touch outlive a relo
   await button('Comment on line 4').tap()
   await button('Add the line above').last().tap()
   await page.getByRole('textbox', { name: 'Your comment on lines 3-4' }).fill('Why?')
-  await page.screenshot({ path: 'review-3.png' })
   expect(await fitsWidth()).toBe(true)
   await button('Send 3 comments').dblclick()
   await app.shows(/Noted[^]*Turn 2/)

@@ -10,6 +10,7 @@ import { MAX_FILE_BYTES, type Repository } from './repository.ts'
 import type { Target } from './target.ts'
 
 export const MAX_FILES = 1000
+const MAX_TOTAL_LENGTH = 32 * 2 ** 20
 
 /** Every path in it starts at the workspace, as those of the reviewer's tools do. */
 export interface Change {
@@ -74,16 +75,19 @@ export async function readChange(repository: Repository, target: Target, agent: 
     ...tracked,
     ...untracked.map((path) => ({ path, oldPath: undefined, notes: ['new file'], diff: undefined })),
   ]
+  let length = 0
   for (const { notes, diff, ...names } of changed) {
     const [path, oldPath] = [fromWorkspace(names.path), names.oldPath && fromWorkspace(names.oldPath)]
     if (files.length >= MAX_FILES) skip(path, `past the limit of ${MAX_FILES} files`)
+    else if (length > MAX_TOTAL_LENGTH) skip(path, 'past the limit of 32 MiB of diffs')
     else if (isDenied(path) || isDenied(oldPath)) skip(path, 'reading it needs permission')
     else if (notes.includes('binary')) skip(path, 'binary, or over 2 MiB')
     else {
       const hunks = diff ?? (await linesOf(path, 'after'))?.map((line) => `+${line}`).join('\n')
+      length += hunks?.length ?? 0
       if (hunks === undefined) skip(path, 'not a text file of up to 2 MiB')
       else files.push({ path, oldPath, notes, diff: numbered({ path, notes, diff: redact(hunks, secrets) }) })
     }
   }
-  return { target, files, skipped, fileCount: changed.length, linesOf }
+  return { target, files, skipped: skipped.slice(0, MAX_FILES), fileCount: changed.length, linesOf }
 }

@@ -9,6 +9,8 @@ import { parseRequest, resolveTarget, type ReviewRequest } from './target.ts'
 /** `fix` with words after it that choose no findings, as in "fix for the parser", is a focus. */
 const FIX = /^(?:--)?fix((?:[\s,]+(?:\d[\d-]*|all|and|critical|high|medium|low))*)(?:\s+of\s+(\S+))?$/
 
+const NONE_READ = 'No changed file can be reviewed.'
+
 async function reviewChange(
   ctx: Context,
   agent: Agent,
@@ -24,11 +26,11 @@ async function reviewChange(
     const others = target.to ? '' : ` Try ${command} commit [REF], or ${command} branch [BASE].`
     return `There is nothing to review in ${target.title}.${others}`
   }
-  if (change.files.length === 0) {
-    const reasons = [...new Set(change.skipped.map(({ reason }) => reason))].join('; ')
-    return `There is nothing to review in ${target.title}, since every file is left out (${reasons}).`
-  }
-  const review = await runReviewer(ctx, agent, change, request.focus, signal)
+  const { fileCount, skipped } = change
+  const review =
+    change.files.length > 0
+      ? await runReviewer(ctx, agent, change, request.focus, signal)
+      : { id: '', target: target.title, summary: NONE_READ, findings: [], fileCount, skipped, dropped: 0 }
   session.append('review/finished', { review, afterTurn: session.lastTurn })
   if (review.findings.length === 0) return ''
   const some = review.findings.length > 1 ? `, or "${command} fix 1 2" for some` : ''

@@ -46,13 +46,14 @@ export function handOver(agent: Agent, { choice, reviewId, command }: FixRequest
   const chosen = new Set((words.length > 0 ? words : ['all']).flatMap((word) => chosenBy(word, review)))
   if (chosen.size === 0) return 'No finding is that severe.'
 
-  const underWay = (agent.status === 'running' && handed.get(agent)) || new Set<string>()
+  const underWay = handed.get(agent) ?? new Set<string>()
   const keyOf = ({ number }: ReviewFinding): string => `${review.id} ${number}`
   const findings = review.findings.filter((finding) => chosen.has(finding) && !underWay.has(keyOf(finding)))
   if (findings.length === 0) return 'The agent has those findings already.'
   handed.set(agent, new Set([...underWay, ...findings.map(keyOf)]))
   const task = `${OPENING} ${review.target}. Check each finding against the code first: lines may have moved, and a reviewer can be wrong. If one is mistaken, say why and leave that code alone.`
   agent.followup(userMessage([task, ...findings.map(describeFinding)].join('\n\n')))
+  void agent.whenIdle().then(() => handed.delete(agent))
   return ''
 }
 

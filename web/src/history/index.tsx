@@ -51,7 +51,11 @@ function Comparison({ feed, from, to, onRestore }: ComparisonProps): ReactNode {
     <>
       <Problem text={value.isCut ? CUT_DIFF : undefined} />
       <CommentablePatch
- sessionId={feed.id} source={`from ${describePoint(from)} to ${describePoint(to)}`} patch={value.patch} actions={actions} />
+        sessionId={feed.id}
+        source={`from ${describePoint(from)} to ${describePoint(to)}`}
+        patch={value.patch}
+        actions={actions}
+      />
     </>
   )
 }

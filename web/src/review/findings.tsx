@@ -34,7 +34,11 @@ export function Findings({ review }: { readonly review: Review }): ReactNode {
         {findings.map((finding) => (
           <li key={finding.number}>
             <label>
-              <input type="checkbox" checked={chosen.includes(finding.number)} onChange={() => toggle(finding.number)} />
+              <input
+                type="checkbox"
+                checked={chosen.includes(finding.number)}
+                onChange={() => toggle(finding.number)}
+              />
               <span>
                 {finding.number}. <span className={`severity ${finding.severity}`}>{finding.severity}</span>{' '}
                 <b>{visible(finding.title)}</b>
@@ -56,7 +60,7 @@ export function Findings({ review }: { readonly review: Review }): ReactNode {
         </p>
       ))}
       <footer>
-        <a href={linkTo(review.id)}>See what the reviewer read</a>
+        {review.id && <a href={linkTo(review.id)}>See what the reviewer read</a>}
         {findings.length > 0 && (
           <button className="primary" disabled={isBusy || chosen.length === 0} onClick={() => void run(fix)}>
             Fix {chosen.length > 0 ? count(chosen.length, 'finding') : 'findings'}
