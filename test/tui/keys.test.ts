@@ -1,4 +1,4 @@
-import { chmodSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { keyRows } from '../../src/frontends/tui/keys.ts'
@@ -83,8 +83,11 @@ test('Esc Esc edits an earlier prompt, with or without the files, and an Esc tha
   tui.press('Escape')
   await tui.shows('it was cancelled')
   await tui.idle()
+  // The hint lasts only a moment, so it is looked for in all that was written.
+  const output = join(tui.home, 'output')
+  tui.tmux('pipe-pane', `cat > '${output}'`)
   tui.press('Escape')
-  await eventually(() => expect(tui.screen()).toMatch(/esc again edits a prompt$/))
+  await eventually(() => expect(readFileSync(output, 'utf8')).toContain('esc again edits a prompt'))
   tui.press('C-e', 'Escape', 'Escape')
   await tui.answer(/Edit which prompt[^]*› and more/, 'Enter')
   await drafted(tui, 'and more')
@@ -143,6 +146,7 @@ test('keys change the effort and the model, typing replaces a prefilled field, a
 })
 
 test('images come from the clipboard or a dropped path, and /copy reaches tmux and the terminal', async (context) => {
+  if (process.platform === 'darwin') context.skip('it would use the real clipboard')
   const bin = scratch({
     xclip: `#!/bin/sh\ncase "$*" in *TARGETS) cat "$HOME/types" ;; *image/png) cat 'my dot.png' ;; *) exit 1 ;; esac\n`,
   })
@@ -169,7 +173,6 @@ test('images come from the clipboard or a dropped path, and /copy reaches tmux a
 
   paste(tui, `${tui.cwd}/my\\ dot.png `)
   await tui.shows('With 1 image')
-  rmSync(join(tui.cwd, 'my dot.png'))
   tui.press('C-c', 'C-d')
   await tui.shows(/reins --resume/)
 

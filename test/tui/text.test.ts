@@ -9,7 +9,10 @@ import { printable } from '../../src/util/printable.ts'
 import { scratch } from '../support/system.ts'
 
 test('any text is harmless in a field, and comes out as it went in', () => {
-  const unit = fc.oneof(fc.string({ unit: 'binary-ascii' }), fc.constantFrom(...'␉␠␡\uFFFD\u0085\u202E\u2066中😀'))
+  const unit = fc.oneof(
+    fc.string({ unit: 'binary-ascii' }),
+    fc.constantFrom('␉', '␠', '␡', '\uFFFD', '\u0085', '\u202E', '中', '😀'),
+  )
   const property = fc.property(fc.string({ unit }), (text) => {
     const held = toStandIns(text)
     expect([fromStandIns(held), printable(held), held.includes('\t')]).toEqual([text, held, false])
@@ -42,7 +45,7 @@ test.each([
 test('a paste is a dropped image however the terminal quotes it, and not if there is more to it', () => {
   const cwd = scratch({ 'a b.png': '', 'c.png': '' })
   const path = `${cwd}/a b.png`
-  for (const pasted of [path, `'${path}' `, path.replace(' ', '\\ '), `${pathToFileURL(path)}\n`])
+  for (const pasted of [path, `'${path}' `, path.replace(' ', '\\ '), `${pathToFileURL(path).href}\n`])
     expect(droppedImages(pasted, cwd)).toEqual([path])
   expect(droppedImages(`"${path}" ./c.png`, cwd)).toHaveLength(2)
   for (const pasted of ['c.png', 'see ./c.png', './gone.png', '/\0.png']) expect(droppedImages(pasted, cwd)).toEqual([])

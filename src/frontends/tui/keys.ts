@@ -79,7 +79,7 @@ export function keyboardFor(chat: Chat, quit: () => void): Component & Focusable
   const { editor } = chat
 
   function handleInput(data: string): void {
-    if (data === DOUBLE_ESCAPE) return [...data].forEach(handleInput)
+    if (data === DOUBLE_ESCAPE) return data.split('').forEach(handleInput)
     actions.beginKey()
     const pasted = pastedIn(data)
     if (pasted === undefined) {
