@@ -1,8 +1,7 @@
 // One small process that cleans up after this one, however it ends. It reads a list of what there is to clean up from a
 // pipe, which the system closes even at a SIGKILL.
 import { lstatSync } from 'node:fs'
-import { createRequire } from 'node:module'
-import { dirname, join } from 'node:path'
+import { packagePath } from './package-path.ts'
 import type { Socket } from 'node:net'
 import { pathOutside } from './paths.ts'
 
@@ -35,8 +34,7 @@ export interface Watchdog {
 }
 
 /** The path of a program that is built beside reins, and runs in a process of its own. */
-export const builtProgram = (name: string): string =>
-  join(dirname(createRequire(import.meta.url).resolve('reins/package.json')), 'dist', `${name}.cjs`)
+export const builtProgram = (name: string): string => packagePath('dist', `${name}.cjs`)
 
 /** Starting a process takes some milliseconds, which a run that ends sooner than this need not spend. */
 const START_AFTER_MS = 400

@@ -1,8 +1,7 @@
 // Starts a holder in a process of its own. detached.ts is what runs there.
 import { spawn } from 'node:child_process'
-import { createRequire } from 'node:module'
-import { dirname, join } from 'node:path'
 import { ReinsError } from '../../util/errors.ts'
+import { packagePath } from '../../util/package-path.ts'
 import type { Layer } from '../config/layer.ts'
 import type { DetachedTask } from './types.ts'
 
@@ -24,7 +23,7 @@ export function startDetached(
   { home, layers, task }: { readonly home: string; readonly layers: readonly Layer[]; readonly task: DetachedTask },
   warn: (text: string) => void,
 ): Promise<string> {
-  const cli = join(dirname(createRequire(import.meta.url).resolve('reins/package.json')), 'dist', 'cli.js')
+  const cli = packagePath('dist', 'cli.js')
   // In a session of its own and with no terminal, so that neither Ctrl-C nor a hang-up reaches it.
   const child = spawn(process.execPath, [cli, 'hold-detached'], {
     detached: true,

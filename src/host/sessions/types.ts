@@ -41,6 +41,17 @@ export interface OpenOptions {
   readonly mcpServers?: Readonly<Record<string, ServerSettings>>
   /** The path of a JSON Schema that the answer must match. */
   readonly outputSchema?: string
+  /** Hears each line about the making of a worktree, and of its set-up command's output. By default `onWarning` does. */
+  readonly onProgress?: (line: string) => void
+}
+
+export interface CreateOptions extends OpenOptions {
+  readonly cwd: string
+  /**
+   * Works in a git worktree of the repository around `cwd`, in the same subfolder: a new one, or the one of this name,
+   * which is made if need be. It rejects with `NO_REPOSITORY` or `SETUP_FAILED`.
+   */
+  readonly worktree?: boolean | string
 }
 
 export interface SessionListing {
@@ -106,6 +117,8 @@ export interface SessionManager {
   readonly store: SessionStore
   /** Starts a session and holds it, having checked that its model can be called. */
   create(options: OpenOptions & { readonly cwd: string }): Promise<SessionClient>
+  /** The same, with the choice of a worktree. */
+  create(options: CreateOptions): Promise<SessionClient>
   /**
    * Holds a stored session as `reins run --resume` does: the configured mode and `choice` apply to it. It rejects with
    * `SESSION_IN_USE` if another process holds it.
@@ -143,6 +156,8 @@ export interface SessionManager {
 
 export interface DetachedTask extends OpenOptions {
   readonly session: { readonly cwd: string } | { readonly id: string }
+  /** For a new session, as in `create`. */
+  readonly worktree?: boolean | string
   /** A message, or a slash command. */
   readonly prompt: string
 }

@@ -1,8 +1,7 @@
-import { createRequire } from 'node:module'
-import { dirname, join } from 'node:path'
+import { packagePath } from '../../util/package-path.ts'
 import { environmentWithout } from '../../util/secrets.ts'
 
-const NO_EDITOR = join(dirname(createRequire(import.meta.url).resolve('reins/package.json')), 'libexec/no-editor')
+const NO_EDITOR = packagePath('libexec/no-editor')
 /**
  * Git gives its editors to a shell. Other programs may not, so EDITOR is a bare path. A merge must work even where a
  * rule hides the folder that reins is installed in.
