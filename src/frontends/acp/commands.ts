@@ -8,6 +8,7 @@ const EDITOR_COMMANDS: readonly CommandInfo[] = [
     hint: '[run|drop]',
   },
   { name: 'queue', description: 'give a message a turn of its own, after the current one', hint: 'text' },
+  { name: 'rename', description: 'give the session a title; without one, its first prompt', hint: '[title]' },
   {
     name: 'restore',
     description: 'show every turn as a tree, go to the end of any of them, or bring back one file',
@@ -20,6 +21,9 @@ const EDITOR_COMMANDS: readonly CommandInfo[] = [
   },
 ]
 
+/** People may have had commands of these names before the editor did, and theirs keep working. */
+const REPLACEABLE = new Set(['rename', 'restore'])
+
 /** Whether the editor's session runs the command of this name, among those that `commandsOf` gave. */
 export function isEditorCommand(commands: readonly CommandInfo[], name: string | undefined): boolean {
   return commands.some((command) => command.name === name && EDITOR_COMMANDS.includes(command))
@@ -28,8 +32,9 @@ export function isEditorCommand(commands: readonly CommandInfo[], name: string |
 /** All commands that the editor can offer, sorted by name. */
 export async function commandsOf(client: SessionClient): Promise<CommandInfo[]> {
   const theirs = await client.commands()
-  // People may have had a `/restore` of their own before this one, and theirs keeps working.
-  const own = EDITOR_COMMANDS.filter(({ name }) => name !== 'restore' || !theirs.some((other) => other.name === name))
+  const own = EDITOR_COMMANDS.filter(
+    ({ name }) => !REPLACEABLE.has(name) || !theirs.some((other) => other.name === name),
+  )
   const others = theirs.filter(({ name }) => !own.some((command) => command.name === name))
   return [...others, ...own].toSorted((a, b) => (a.name < b.name ? -1 : 1))
 }

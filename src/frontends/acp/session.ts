@@ -12,7 +12,7 @@ import { Asker } from './asking.ts'
 import { Channel, type Editor } from './channel.ts'
 import { commandsOf, isEditorCommand } from './commands.ts'
 import { type Prompt, readPrompt } from './content.ts'
-import { configuredModels, modesOf, settingsFor } from './settings.ts'
+import { modesOf, settingsFor, usableModels } from './settings.ts'
 import { OpenPrompt } from './stop-reason.ts'
 import { View } from './view.ts'
 import { askAboutWaitingInput, pendingCommand, showWaitingInput } from './waiting-input.ts'
@@ -44,6 +44,8 @@ export class EditorSession {
   private cancelling: Promise<void> = Promise.resolve()
   /** How many commands are running whose messages the editor shows already, as the command that was typed. */
   private typedCommands = 0
+  /** The last turn, while it has called no tool and so has changed nothing but the conversation. */
+  private wordsOnlyTurn: number | undefined
   private isClosed = false
 
   private constructor(manager: SessionManager, view: View) {
@@ -115,7 +117,9 @@ export class EditorSession {
       await accepted.command
       if (!(signal.aborted && prompt.hasTurnEnded))
         await Promise.race([this.client.whenIdle(), prompt.cancelledTurnEnded])
-      return signal.aborted ? 'cancelled' : prompt.stopReason()
+      if (signal.aborted) return 'cancelled'
+      if (prompt.wasFiltered) await this.takeBackRefusedTurn()
+      return prompt.stopReason()
     } catch (error) {
       if (signal.aborted || codeOf(error) === 'CANCELLED') return 'cancelled'
       throw error
@@ -158,12 +162,28 @@ export class EditorSession {
     const { event } = update
     if (event.type === 'agent/inbox/spliced' && this.typedCommands > 0)
       view.feed.typed.push(...event.data.inserted.map(({ content }) => textOf(content)))
+    if (event.type === 'turn/start') this.wordsOnlyTurn = event.data.turn
+    if (event.type === 'tool/result') this.wordsOnlyTurn = undefined
     const outcome = this.outcomes.observe(event)
     if (outcome) this.turnEnded(outcome)
   }
 
   private turnEnded(outcome: TurnOutcome): void {
     for (const prompt of this.accepted) prompt.turnEnded(outcome)
+  }
+
+  /**
+   * A refusal tells the editor that the prompt has left the conversation, where it would trip the filter again. A turn
+   * that called tools stays, since the model must know what it has done.
+   */
+  private async takeBackRefusedTurn(): Promise<void> {
+    const turn = this.wordsOnlyTurn
+    this.wordsOnlyTurn = undefined
+    this.view.say("Note: the provider's filter withheld the reply.")
+    if (turn === undefined) return
+    await this.client
+      .rewind({ turn, files: false })
+      .catch((error: unknown) => this.view.say(`Note: the prompt is still in the conversation: ${messageOf(error)}`))
   }
 
   /** The state after all earlier actions, which the subscription may not have delivered yet. */
@@ -175,9 +195,12 @@ export class EditorSession {
   private async loadMenus(): Promise<void> {
     const { view } = this
     view.commands = await commandsOf(this.client)
-    // Listing models loads the folder's plugins, which a client of another process has no use for.
-    if (view.state.holder !== 'here') return
-    for (const name of configuredModels(await this.manager.workspace(view.state.cwd))) view.models.add(name)
+    try {
+      for (const name of usableModels(await this.manager.workspace(view.state.cwd), view.state)) view.models.add(name)
+    } catch (error) {
+      // A session that another process holds works on, whatever has become of the configuration since.
+      if (view.state.holder === 'here') throw error
+    }
   }
 
   /** A request also aborts when the editor goes away. Nobody could be shown its input then, so that must be kept. */
@@ -195,7 +218,7 @@ export class EditorSession {
     const isOwn = isEditorCommand(view.commands, command)
     const state = await this.refresh()
     const maySend =
-      isQuiet(command) || (isOwn && command === 'restore') || (await askAboutWaitingInput(view, state, signal))
+      isQuiet(command) || (isOwn && command !== 'queue') || (await askAboutWaitingInput(view, state, signal))
     if (!maySend || signal.aborted) {
       // Earlier messages are shown first.
       await this.cancelling
@@ -233,6 +256,7 @@ export class EditorSession {
       if (view.state.status === 'idle') view.feed.typed.push(text)
       await client.send({ as: 'followup', text, images })
     } else if (images.length > 0) throw new ReinsError('USAGE', `/${name} takes no images`)
+    else if (name === 'rename') view.say(`The title is now:\n\n${fenced((await client.rename(text)).title)}`)
     else if (name === 'rewind') await (await import('./rewind.ts')).rewindCommand(view, this.manager, text, signal)
     else if (name === 'restore') await (await import('./rewind.ts')).restoreCommand(view, text, signal)
     else {

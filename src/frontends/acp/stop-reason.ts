@@ -24,6 +24,11 @@ export class OpenPrompt {
     return this.outcome !== undefined
   }
 
+  /** Whether the provider withheld the reply, or the model refused to give one. */
+  get wasFiltered(): boolean {
+    return this.outcome?.kind === 'error' && this.outcome.error.code === 'CONTENT_FILTER'
+  }
+
   turnEnded(outcome: TurnOutcome): void {
     this.outcome = outcome
     this.hasReachedModel ||= outcome.kind !== 'blocked' || outcome.hasStep
@@ -35,6 +40,7 @@ export class OpenPrompt {
     const { outcome } = this
     switch (outcome?.kind) {
       case 'error':
+        if (this.wasFiltered) return 'refusal'
         if (outcome.error.code === 'COST_LIMIT') return 'max_turn_requests'
         throw new ReinsError(outcome.error.code, outcome.error.message)
       case 'cancelled':

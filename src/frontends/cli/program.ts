@@ -61,6 +61,7 @@ export function createProgram(): Command {
 
   withAgentFlags(program.command('acp'))
     .description('serve an editor, such as Zed, through the Agent Client Protocol')
+    .option('--sign-in', 'pick a provider and save its key, in a terminal; an editor runs this')
     .action(lazily(() => import('./acp.ts'), 'acp'))
 
   withAgentFlags(program.command('web'))
