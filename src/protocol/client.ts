@@ -8,7 +8,20 @@ import type { Selection } from '../core/llm/selection.ts'
 import type { Line } from '../util/styled-text.ts'
 import type { DiffOptions, DiffResult, RewindOptions, RewindResult, SessionHistory } from './rewind-types.ts'
 
-export type * from './rewind-types.ts'
+export type {
+  DiffOptions,
+  DiffResult,
+  GitRestoration,
+  HistoryPoint,
+  HistoryRewind,
+  HistoryTurn,
+  RewindOptions,
+  RewindPlan,
+  RewindResult,
+  RewoundFile,
+  SessionHistory,
+  UnrestorableFile,
+} from './rewind-types.ts'
 
 /**
  * A connection to one session, whichever process holds it. It outlives the holder: if that lets go or dies, the

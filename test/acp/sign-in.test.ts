@@ -56,14 +56,15 @@ test('the menu has the configured models of a provider whose address is a flag, 
 
 test('a filtered reply is a refusal, and its prompt leaves the conversation', async () => {
   const bodies: string[] = []
-  const server = createServer(async (request, response) => {
+  const answer = async (request, response) => {
     const body = Buffer.concat(await request.toArray()).toString()
     if (request.method === 'POST') bodies.push(body)
     const finish_reason = body.includes('forbidden words') ? 'content_filter' : 'stop'
     const chunk = { choices: [{ index: 0, delta: { content: 'Well' }, finish_reason }] }
     response.writeHead(200, { 'content-type': 'text/event-stream' })
     response.end(`data: ${JSON.stringify(chunk)}\n\ndata: [DONE]\n\n`)
-  })
+  }
+  const server = createServer((request, response) => void answer(request, response))
   await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve))
   onTestFinished(() => void server.close().closeAllConnections())
   const baseUrl = `http://127.0.0.1:${(server.address() as { port: number }).port}/v1`
