@@ -71,7 +71,9 @@ export async function readClipboardImage(): Promise<ImageInput> {
       bytes = await desktop.readImage()
     } catch (error) {
       if (codeOf(error) === 'ENOENT') continue
-      throw new ReinsError('CLIPBOARD', `the clipboard is empty or can't be read: ${oneLine(messageOf(error), 200)}`)
+      // Both programs fail on an empty clipboard. The last line is their own reason.
+      const reason = oneLine(messageOf(error).trim().split('\n').at(-1) ?? '', 200)
+      throw new ReinsError('CLIPBOARD', `the clipboard is empty or can't be read (${reason})`)
     }
     if (!bytes) throw new ReinsError('CLIPBOARD', "the clipboard holds no image. Your terminal's own key pastes text")
     return readImageBytes('on the clipboard', bytes)

@@ -29,9 +29,10 @@ async function help({ screen, session }: Chat): Promise<string> {
   await session.refreshCommands()
   const width = Math.max(20, screen.terminal.columns - 34)
   const keys = [...keyRows(), ...PREFIXES].map(([key, does]) => `${key.padEnd(23)} ${does}`)
-  const commands = allCommands(session).map(
-    ({ name, hint = '', description }) => `${`/${name} ${hint}`.padEnd(31)} ${oneLine(description, width)}`,
-  )
+  const commands = allCommands(session).map(({ name, hint = '', description }) => {
+    const usage = `/${name} ${hint}`
+    return `${usage.length > 31 ? `${usage}\n${' '.repeat(31)}` : usage.padEnd(31)} ${oneLine(description, width)}`
+  })
   return [...keys, '', ...commands].join('\n')
 }
 
