@@ -1,6 +1,7 @@
 // Choosing a provider and a model, at the first start and on /model.
 import { join } from 'node:path'
 import { modelName } from '../../protocol/display.ts'
+import { modelsIn } from '../../host/sessions/model-menu.ts'
 import type { ProviderInfo, WorkspaceInfo } from '../../host/sessions/types.ts'
 import { SUGGESTED } from '../../providers/suggested.ts'
 import { messageOf } from '../../util/errors.ts'
@@ -117,12 +118,8 @@ export async function changeModel({
 
 /** The models that can be used with no further question: configured, used before, or of a provider with a key. */
 function readyModels(workspace: WorkspaceInfo, used: Iterable<string>): string[] {
-  const { default: usual, providers } = workspace.models()
-  const ready = providers.filter(({ problem }) => !problem)
-  const offered = ready.flatMap(({ name, configured }) =>
-    (configured.length > 0 ? configured : [SUGGESTED[name] ?? []].flat()).map((id) => `${name}/${id}`),
-  )
-  return [...used, ...(ready.some(({ name }) => usual.startsWith(`${name}/`)) ? [usual] : []), ...offered]
+  const ready = modelsIn(workspace, {}).providers.filter(({ problem }) => !problem)
+  return [...used, ...ready.flatMap(({ name, models }) => models.map((id) => `${name}/${id}`))]
 }
 
 /** A short list with the next model marked, so that the key and Enter go round them all. */
