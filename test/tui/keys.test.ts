@@ -130,7 +130,7 @@ test('keys change the effort and the model, typing replaces a prefilled field, a
     [['n', 'e', 'w'], 'new'],
     [['Right', 'e', 'r'], 'newer'],
   ] as const) {
-    await tui.say('/rename ')
+    tui.write('/rename\r')
     await tui.shows('type to replace')
     tui.press(...keys, 'Enter')
     await tui.shows(`now called "${title}"`)
@@ -182,7 +182,7 @@ test('images come from the clipboard or a dropped path, and /copy reaches tmux a
   await tui.start('-c')
   tui.press('C-v')
   await tui.shows(/no clipboard to read here.*Paste the image file's path/)
-  await tui.say('/copy ')
+  tui.write('/copy\r')
   await tui.shows("Sent the last answer to your terminal's clipboard")
   expect(tui.tmux('show-buffer')).toBe(answer)
 })
