@@ -1,8 +1,11 @@
 import { createHash } from 'node:crypto'
+import { setTimeout as delay } from 'node:timers/promises'
 import type { SessionStore } from '../../core/index.ts'
 import { codeOf, ReinsError } from '../../util/errors.ts'
 
 const MAX_KEY_LENGTH = 128
+const PATIENCE_MS = 30_000
+const RETRY_MS = 100
 
 /** The copies that this process is writing, by their ids. */
 const underWay = new Map<string, Promise<string>>()
@@ -21,12 +24,15 @@ export async function forkOnce(
     .digest('hex')
     .slice(0, 12)
   const copy = async (): Promise<string> => {
-    try {
-      return (await store.info(copyId)) ? copyId : (await store.fork(id, turn, copyId)).id
-    } catch (error) {
-      if (codeOf(error) === 'SESSION_EXISTS') return copyId
-      throw error
+    for (const deadline = Date.now() + PATIENCE_MS; !(await store.info(copyId)); await delay(RETRY_MS)) {
+      try {
+        return (await store.fork(id, turn, copyId)).id
+      } catch (error) {
+        // Another process is writing the copy, which can't be opened until it is whole, and may never be.
+        if (codeOf(error) !== 'SESSION_EXISTS' || Date.now() > deadline) throw error
+      }
     }
+    return copyId
   }
   const copying = underWay.get(copyId) ?? copy().finally(() => underWay.delete(copyId))
   underWay.set(copyId, copying)
