@@ -66,16 +66,25 @@ function summarize(path: string, { original, current, lines, isOnlyWritten }: Fi
   return { path, kind: isOnlyWritten ? 'written' : 'changed', ...lines }
 }
 
-/** Adds up the effects of one turn's calls. */
-class TurnEffects {
-  isIncomplete = false
+/** Adds up the effects of the calls in a stretch of the log, such as a turn. */
+export class TurnEffects {
+  /** Whether no call has used the workspace. */
+  isEmpty = true
+  private isIncomplete = false
   private readonly files = new Map<string, FileHistory>()
   private readonly commands = new Map<string, CommandSummary>()
   private skipsIgnored = false
   private failedCalls = 0
   private lastChange: NonNullable<TurnSummary['lastChange']> = 'before'
 
-  add({ command, outcome, changes }: CallEffects): void {
+  apply(event: SessionEvent): void {
+    if (event.type === 'tool/effects') this.add(event.data)
+    else if (event.type === 'tool/result' && event.data.error?.code === 'TOOL_OUTCOME_UNKNOWN') this.isIncomplete = true
+    else return
+    this.isEmpty = false
+  }
+
+  private add({ command, outcome, changes }: CallEffects): void {
     if (outcome === 'refused') return void this.failedCalls++
     if (command !== undefined) {
       const { runs = 0, failures = 0 } = this.commands.get(command) ?? {}
@@ -122,16 +131,14 @@ class TurnEffects {
 /** A pure fold of a session's events into the summaries of its turns. */
 export class TurnSummarizer {
   /** It starts after the last turn's end, since a subagent may work on between turns. */
-  private effects: TurnEffects | undefined
+  private effects = new TurnEffects()
 
   /** Returns a summary at the end of each turn that used the workspace. */
   apply(event: SessionEvent): TurnSummary | undefined {
-    if (event.type === 'tool/effects') (this.effects ??= new TurnEffects()).add(event.data)
-    if (event.type === 'tool/result' && event.data.error?.code === 'TOOL_OUTCOME_UNKNOWN')
-      (this.effects ??= new TurnEffects()).isIncomplete = true
+    this.effects.apply(event)
     if (event.type !== 'turn/end' && event.type !== 'session/rewound') return undefined
     const { effects } = this
-    this.effects = undefined
-    return event.type === 'turn/end' ? effects?.summary() : undefined
+    this.effects = new TurnEffects()
+    return event.type === 'turn/end' && !effects.isEmpty ? effects.summary() : undefined
   }
 }
