@@ -35,6 +35,14 @@ export interface Call extends Period {
   isError?: boolean
 }
 
+/** A subagent, and what it spent on the work that one step gave it. */
+export interface SubagentRun {
+  /** The id of its session. */
+  id: string
+  readonly title: string
+  spend: Spend
+}
+
 /** A step of a turn, or a request that a plugin made for itself. */
 export interface Step extends Period {
   /** `1.2`, or `a1` for an aside. */
@@ -49,6 +57,10 @@ export interface Step extends Period {
   tokens?: { readonly prompt: number; readonly cached: number; readonly output: number }
   /** Of all its attempts; absent if the cost of any is unknown. */
   cost?: number
+  /** The tokens and the cost of all its attempts. */
+  spend?: Spend
+  /** Those that it set to work. `cost` and `spend` leave them out. */
+  subagents?: SubagentRun[]
   miss?: CacheMiss
   isAfterCompaction?: boolean
 }
@@ -80,6 +92,8 @@ export interface Trajectory {
   readonly marks: readonly Mark[]
   /** The session's total, with its asides and subagents. */
   readonly spend?: Spend
+  /** The subagents that no step started, such as a reviewer. */
+  readonly subagents?: readonly SubagentRun[]
 }
 
 export interface LoggedMessage extends Message {
@@ -150,4 +164,6 @@ export interface Exported {
   readonly contents: Contents
   /** By the index of the request. */
   readonly bodies: Record<number, PackedBody>
+  /** The session's subagents, and theirs. */
+  readonly subagents?: readonly Exported[]
 }

@@ -1,5 +1,6 @@
 import { createContext, Script } from 'node:vm'
 import { Markdown, type MarkdownTheme } from '@earendil-works/pi-tui/dist/components/markdown.js'
+import { renderWithCjkHints } from '../../protocol/transcript/cjk.ts'
 import { type TokenKind, tokensOf } from '../../protocol/transcript/syntax.ts'
 import { proseLines } from './markdown-blocks.ts'
 import {
@@ -94,9 +95,9 @@ export function renderMarkdown(text: string, width: number): string[] {
   const options = { preserveOrderedListMarkers: true, renderLatex: false }
   try {
     return withTimeLimit(() =>
-      new Markdown(safe(text), 0, 0, THEME, undefined, options)
-        .render(Math.max(1, width - 2))
-        .map((line) => `  ${line}`.trimEnd()),
+      renderWithCjkHints(safe(text), (source) =>
+        new Markdown(source, 0, 0, THEME, undefined, options).render(Math.max(1, width - 2)),
+      ).map((line) => `  ${line}`.trimEnd()),
     )
   } catch {
     // The time ran out, or deep nesting overflowed the parser's stack.

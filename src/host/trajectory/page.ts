@@ -19,16 +19,37 @@ function inertJson(value: unknown): string {
   return JSON.stringify(value).replaceAll(/[<\u007F-\u009F]/g, (found) => `\\u00${found.charCodeAt(0).toString(16)}`)
 }
 
+/** A subagent whose log is gone is left out, and the page says so. */
+async function readWithSubagents(store: SessionStore, rootId: string): Promise<{ data: Exported; damage?: string }> {
+  const ids = new Set([rootId])
+  let bytes = 0
+  let damage: string | undefined
+
+  async function read(id: string): Promise<Exported> {
+    bytes += (await store.info(id))?.bytes ?? 0
+    if (bytes > MAX_LOG_MIB * 2 ** 20) {
+      const subject = id === rootId ? 'this log has' : "this log and its subagents' have"
+      throw new ReinsError('USAGE', `${subject} over ${MAX_LOG_MIB} MiB, which is too much for one page; use reins web`)
+    }
+    const reader = new TrajectoryReader(store, id)
+    await reader.catchUp()
+    damage ??= reader.damage
+    // A file is never live, whatever its session was doing.
+    const trajectory = { ...reader.trajectory(), isRunning: false }
+    for (const { subagents = [] } of [trajectory, ...trajectory.steps]) for (const run of subagents) ids.add(run.id)
+    return { trajectory, contents: reader.contents, bodies: packBodies(reader.contents) }
+  }
+
+  const root = await read(rootId)
+  const subagents: Exported[] = []
+  // The set grows as the loop reads.
+  for (const id of ids) if (id !== rootId && (await store.info(id))) subagents.push(await read(id))
+  return { data: { ...root, subagents }, damage }
+}
+
 /** The trajectory view as one file that needs no other, and the first damage that it had to pass over. */
 export async function trajectoryPage(store: SessionStore, id: string): Promise<{ html: string; damage?: string }> {
-  if (((await store.info(id))?.bytes ?? 0) > MAX_LOG_MIB * 2 ** 20)
-    throw new ReinsError('USAGE', `this log has over ${MAX_LOG_MIB} MiB, which is too much for one page; use reins web`)
-  const reader = new TrajectoryReader(store, id)
-  await reader.catchUp()
-  const { contents, damage } = reader
-  // A file is never live, whatever its session was doing.
-  const trajectory = { ...reader.trajectory(), isRunning: false }
-  const data: Exported = { trajectory, contents, bodies: packBodies(contents) }
+  const { data, damage } = await readWithSubagents(store, id)
   const [script, style] = [asset('trajectory.js'), asset('trajectory.css')]
   const policy = `default-src 'none'; script-src ${hashSource(script)}; style-src ${hashSource(style)}; base-uri 'none'; form-action 'none'`
   const html = `<!doctype html>

@@ -3,9 +3,10 @@ import { describeRewind } from '../../protocol/describe-rewind.ts'
 import { isRecord, tryParseJson } from '../../util/values.ts'
 import { promptSize, type Usage } from '../../core/llm/chunk.ts'
 import { type Message, textOf, toolResultOf } from '../../core/llm/message.ts'
-import type { Spend } from '../../core/llm/spend.ts'
+import { addSpend, NO_SPEND, type Spend } from '../../core/llm/spend.ts'
 import type { RequestContext, SessionEvent, SessionEvents, StepPosition } from '../../core/session/events.ts'
 import type { Attempt, Input, Mark, Period, Step, Trajectory, Turn } from '../../protocol/trajectory.ts'
+import { SubagentCosts } from './subagent-costs.ts'
 
 const GIST_WIDTH = 80
 const CRASH = 'The process died; this is its last sign of life'
@@ -40,7 +41,7 @@ export class Timeline {
   private readonly marks: Mark[] = []
   /** By message id, input that no step has taken yet. */
   private readonly waiting = new Map<string, { input: Input; mark?: Mark }>()
-  private readonly unpriced = new WeakSet<Step>()
+  private readonly subagents = new SubagentCosts()
   private step: Step | undefined
   private aside: Step | undefined
   private context: RequestContext | undefined
@@ -67,6 +68,7 @@ export class Timeline {
       inputs,
       marks: [...this.marks, ...crash],
       spend,
+      ...(this.subagents.outsideSteps.length > 0 && { subagents: this.subagents.outsideSteps }),
     }
   }
 
@@ -144,6 +146,10 @@ export class Timeline {
         return this.endAside(data, time)
       case 'usage/spent':
         return this.addCost(data)
+      case 'subagent/list':
+        return this.subagents.noteChildren(data.children, this.isTurnOpen ? this.step : undefined)
+      case 'session/forked':
+        return this.subagents.noteFork(data.subagents)
       case 'history/compacted': {
         this.isCompacted = true
         const text = `History was compacted from about ${figure(data.before)} tokens to ${figure(data.after)}`
@@ -274,9 +280,10 @@ export class Timeline {
   private addCost({ plugin, child, request, ofSession, miss }: SessionEvents['usage/spent']): void {
     this.spend = ofSession
     const step = plugin ? this.aside : this.step
-    if (!step || child) return
-    if (request.unpriced > 0) this.unpriced.add(step)
-    step.cost = this.unpriced.has(step) ? undefined : (step.cost ?? 0) + request.cost
+    if (child) return this.subagents.add(child, request)
+    if (!step) return
+    step.spend = addSpend(step.spend ?? NO_SPEND, request)
+    step.cost = step.spend.unpriced > 0 ? undefined : step.spend.cost
     if (miss) step.miss = miss
   }
 }

@@ -28,6 +28,12 @@ export class Branches<Item extends object, State> {
     this.isEmpty = false
   }
 
+  /** Must hear of each item that another takes the place of. */
+  noteReplaced(before: Item, after: Item): void {
+    const segment = this.byFirstItem.get(before)
+    if (segment) this.byFirstItem.set(after, segment)
+  }
+
   /** Ends the current segment in `state`, and starts one at `seq`. */
   split(state: State, seq: number, turn?: number): void {
     this.current.state = state

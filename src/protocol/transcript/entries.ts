@@ -6,6 +6,7 @@ import type { SessionEvent, SessionEvents, StepPosition, TurnEndReason } from '.
 import { type TurnOutcome, TurnOutcomeTracker } from '../../core/session/outcome.ts'
 import { describeRules } from '../approvals.ts'
 import { describePoint } from '../history.ts'
+import { type CallEnding, endingOfCode, PlanAnswers } from './call-state.ts'
 import { type FileDiff, fileDiffsIn } from './file-diffs.ts'
 import { describeMiss } from './miss.ts'
 import { subjectOf } from './subject.ts'
@@ -36,6 +37,8 @@ export type Entry =
       readonly callId: string
       readonly text: string
       readonly isError: boolean
+      /** Set if `isError` doesn't tell how the call ended. */
+      readonly state?: CallEnding
       readonly diff?: string
       /** In place of `diff`, from a call that can change several files. */
       readonly diffs?: readonly FileDiff[]
@@ -107,9 +110,13 @@ function endingOf(reason: TurnEndReason, outcome: TurnOutcome, work?: TurnSummar
 export function entryReader(): (event: SessionEvent) => Entry | undefined {
   const summarizer = new TurnSummarizer()
   const outcomes = new TurnOutcomeTracker()
+  const plans = new PlanAnswers()
   return (event) => {
+    plans.observe(event)
     const [outcome, work] = [outcomes.observe(event), summarizer.apply(event)]
-    return outcome && event.type === 'turn/end' ? endingOf(event.data.reason, outcome, work) : entryOf(event)
+    if (outcome && event.type === 'turn/end') return endingOf(event.data.reason, outcome, work)
+    const entry = entryOf(event)
+    return entry?.kind === 'result' && plans.wasSentBack(entry.callId) ? { ...entry, state: 'sent-back' } : entry
   }
 }
 
@@ -162,6 +169,7 @@ export function entryOf(event: SessionEvent): Entry | undefined {
       }
       if (!result) return undefined
       const { toolCallId: callId, content, isError } = result
+      const state = endingOfCode(event.data.error?.code)
       const diffs = fileDiffsIn(source.kind === 'tool' && source.meta?.diffs)
       const blocked = source.kind === 'tool' && source.meta?.blocked
       return {
@@ -169,6 +177,7 @@ export function entryOf(event: SessionEvent): Entry | undefined {
         callId,
         text: textOf(content),
         isError,
+        ...(state && { state }),
         diff: meta('diff'),
         diffs,
         answer: meta('answer'),

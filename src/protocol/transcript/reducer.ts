@@ -6,6 +6,8 @@ import type { Spend } from '../../core/llm/spend.ts'
 import type { ChildRecord } from '../../core/session/subagent-events.ts'
 import type { SessionEvent, StepPosition } from '../../core/session/events.ts'
 import { type Review, reviewMarkdown } from './review.ts'
+import type { LiveState } from '../client.ts'
+import type { CUT_LABELS } from './call-state.ts'
 import { Branches } from './branches.ts'
 import { type Entry, entryReader } from './entries.ts'
 import type { TurnSummary } from './turn-summary.ts'
@@ -17,11 +19,23 @@ export interface ReplyItem extends StepPosition {
   readonly text: string
   readonly reasoning: string
   readonly isOpen: boolean
+  /** Why it is not whole, if it isn't. */
+  readonly cut?: keyof typeof CUT_LABELS
+}
+
+interface NoticeItem {
+  readonly kind: 'notice'
+  readonly text: string
+  readonly isProblem?: boolean
+  /** It told of a failed request or turn, and the model has answered since. */
+  readonly isResolved?: true
 }
 
 export interface CallItem extends EntryOf<'call'> {
   /** The end of what it has printed so far, as a terminal would show it. It goes once there is a result. */
   readonly output?: string
+  /** Whether it waits for an approval. */
+  readonly isWaiting?: boolean
   readonly result?: EntryOf<'result'>
   /** The text of the result, or else the output, in its colours if it has any. */
   readonly coloured?: readonly Line[]
@@ -32,7 +46,7 @@ export type Item =
   | EntryOf<'turn' | 'input' | 'todo'>
   | ReplyItem
   | CallItem
-  | { readonly kind: 'notice'; readonly text: string; readonly isProblem?: boolean }
+  | NoticeItem
   | { readonly kind: 'summary'; readonly summary: TurnSummary }
   /** A front end's own words, such as what a command answered. They are in no log. */
   | {
@@ -51,6 +65,7 @@ type ConversationState = Pick<Transcript, 'todo' | 'todoItems' | 'contextTokens'
 
 const STREAMING = { reasoning: 'thinking', text: 'writing', call: 'preparing a call' } as const
 const OUTPUT_KEPT = 4000
+const NO_RESULT = 'No result was recorded.'
 
 const ifStyled = (lines: Line[]): Line[] | undefined => (lines.some(isStyled) ? lines : undefined)
 
@@ -68,6 +83,14 @@ export function isOpen(item: Item): boolean {
   return item.kind === 'reply' ? item.isOpen : item.kind === 'call' && item.result === undefined
 }
 
+/** An item as it stands once nothing runs that could finish it. */
+export function settled(item: Item): Item {
+  if (item.kind === 'reply' && item.isOpen) return { ...item, isOpen: false, cut: 'lost' }
+  if (item.kind !== 'call' || item.result) return item
+  const result = { kind: 'result', callId: item.callId, text: NO_RESULT, isError: true, state: 'lost' } as const
+  return { ...item, coloured: undefined, result }
+}
+
 /**
  * What a person sees of a session: a pure fold of its events, from which every front end renders.
  *
@@ -75,6 +98,7 @@ export function isOpen(item: Item): boolean {
  * const transcript = new Transcript()
  * await client.events(0, (update) => {
  *   if (update.kind === 'log') transcript.apply(update.event)
+ *   if (update.kind === 'state') transcript.applyState(update.state)
  *   if (update.kind === 'output') transcript.addOutput(update.callId, update.text)
  * })
  */
@@ -95,6 +119,8 @@ export class Transcript {
   private position: StepPosition = { turn: 0, step: 0 }
   private isInTurn = false
   private openReply: ReplyItem | undefined
+  /** The notices of failures that no reply has followed yet. */
+  private readonly problems: NoticeItem[] = []
   private readonly branches = new Branches<Item, ConversationState>()
   /** The live output of the current step's calls, and the colours of their results. */
   private readonly screens = new Map<string, Screen>()
@@ -120,6 +146,21 @@ export class Transcript {
     const isTurn = ({ kind }: Item): boolean => kind === 'turn'
     this.items = this.items.filter(isTurn)
     this.branches.filterHidden(isTurn)
+  }
+
+  /**
+   * Takes what the log can't say: a process that dies writes no end to its turn. If the log does go on, what it says
+   * replaces what was concluded here.
+   */
+  applyState({ holder, isBusy, isLimited }: Pick<LiveState, 'holder' | 'isBusy' | 'isLimited'>): void {
+    if (isBusy) return
+    this.markIdle()
+    // A limited holder doesn't say whether it is at work.
+    if (!isLimited && this.isInTurn) this.settleTurn()
+    if (holder === 'nobody' && this.children.some(({ status }) => status === 'running'))
+      this.children = this.children.map((child) =>
+        child.status === 'running' ? { ...child, status: 'stopped' } : child,
+      )
   }
 
   /** Tells it that nothing is under way. No event says so when maintenance is stopped while it waits to retry. */
@@ -158,22 +199,35 @@ export class Transcript {
       case 'shell/colours':
         this.colours = [...this.colours, ...event.data.lines]
         break
+      case 'approval/asked':
+      case 'approval/answered':
+        this.changeCall(event.data.callId, (call) => ({ ...call, isWaiting: event.type === 'approval/asked' }))
+        break
+      case 'step/start':
+        // A page of the log may start inside a turn.
+        this.isInTurn = true
+        break
       case 'step/end':
         this.screens.clear()
         this.colours = []
         break
       case 'history/compacted':
+        this.resolveProblems()
         this.contextTokens = event.data.after
         break
       case 'assistant/message':
         if (event.data.usage) this.contextTokens = promptSize(event.data.usage) + event.data.usage.outputTokens
         break
       case 'turn/start':
+        // Damage may have taken the end of the turn before.
+        this.closeReply('lost')
+        if (this.isInTurn) this.settleTurn()
         this.branches.split(this.conversationState, event.seq, event.data.turn)
         this.isInTurn = true
         this.markIdle()
         break
       case 'request/body':
+        this.closeReply('discarded')
         this.retry = undefined
         this.activity = 'waiting'
         break
@@ -205,13 +259,16 @@ export class Transcript {
         if (entry.of !== 'call')
           this.changeReply((reply) => ({
             ...reply,
+            isOpen: true,
+            cut: undefined,
             [entry.of]: reply[entry.of === 'text' ? 'text' : 'reasoning'] + entry.text,
           }))
         break
       case 'reply':
         if (entry.text || entry.reasoning)
           this.changeReply((reply) => ({ ...reply, text: entry.text, reasoning: entry.reasoning }))
-        return this.closeReply()
+        if (!entry.isInterrupted) this.resolveProblems()
+        return this.closeReply(entry.isInterrupted ? 'stopped' : undefined)
       case 'call':
         this.activity = 'running'
         return this.add(entry)
@@ -233,12 +290,8 @@ export class Transcript {
       case 'retry':
         this.retry = entry
         if (!this.isInTurn) this.activity = 'compacting'
-        this.closeReply()
-        return this.add({
-          kind: 'notice',
-          text: `${entry.cause}; trying again (failure ${entry.failures})`,
-          isProblem: true,
-        })
+        this.closeReply('discarded')
+        return this.addProblem(`${entry.cause}; trying again (failure ${entry.failures})`)
       case 'aside':
         this.retry = undefined
         this.activity = 'compacting'
@@ -269,36 +322,57 @@ export class Transcript {
   private endTurn({ outcome, summary, work }: EntryOf<'ending'>): void {
     this.isInTurn = false
     this.markIdle()
-    this.closeReply()
-    const start = this.items.findLastIndex(({ kind }) => kind === 'turn')
-    for (const item of this.items.slice(start + 1)) {
-      if (item.kind !== 'call' || item.result) continue
-      const { callId } = item
-      this.changeCall(callId, (call) => ({
-        ...call,
-        coloured: undefined,
-        result: { kind: 'result', callId, text: 'No result was recorded.', isError: true },
-      }))
-    }
+    this.closeReply(outcome.kind === 'cancelled' ? 'stopped' : outcome.kind === 'interrupted' ? 'lost' : 'discarded')
+    this.settleTurn()
     if (work) this.add({ kind: 'summary', summary: work })
-    if (outcome.kind !== 'completed')
-      this.add({ kind: 'notice', text: `the turn ended: ${summary}`, isProblem: outcome.kind !== 'cancelled' })
+    if (outcome.kind === 'completed') return this.resolveProblems()
+    const text = `the turn ended: ${summary}`
+    if (outcome.kind === 'cancelled') this.add({ kind: 'notice', text, isProblem: false })
+    else this.addProblem(text)
+  }
+
+  private settleTurn(): void {
+    const start = this.items.findLastIndex(({ kind }) => kind === 'turn')
+    for (const item of this.items.slice(start + 1).filter(isOpen)) {
+      const closed = settled(item)
+      if (closed.kind === 'reply' && item === this.openReply) this.openReply = closed
+      this.replace(item, closed)
+    }
+  }
+
+  private addProblem(text: string): void {
+    const notice: NoticeItem = { kind: 'notice', text, isProblem: true }
+    this.problems.push(notice)
+    this.add(notice)
+  }
+
+  private resolveProblems(): void {
+    for (const notice of this.problems.splice(0))
+      this.replace(notice, { ...notice, isProblem: false, isResolved: true })
+  }
+
+  /** An item that has been dropped stays so. */
+  private replace(before: Item, after: Item): void {
+    const index = this.items.lastIndexOf(before)
+    if (index < 0) return
+    this.items[index] = after
+    this.branches.noteReplaced(before, after)
   }
 
   private changeReply(change: (reply: ReplyItem) => ReplyItem): void {
     const before = this.openReply
     this.openReply = change(before ?? { kind: 'reply', ...this.position, text: '', reasoning: '', isOpen: true })
-    this.items[before ? this.items.lastIndexOf(before) : this.items.length] = this.openReply
+    if (before) this.replace(before, this.openReply)
+    else this.add(this.openReply)
   }
 
-  private closeReply(): void {
-    if (this.openReply) this.changeReply((reply) => ({ ...reply, isOpen: false }))
+  private closeReply(cut?: ReplyItem['cut']): void {
+    if (this.openReply) this.changeReply((reply) => ({ ...reply, isOpen: false, cut }))
     this.openReply = undefined
   }
 
   private changeCall(callId: string, change: (call: CallItem) => CallItem): void {
-    const index = this.items.findLastIndex((item) => item.kind === 'call' && item.callId === callId)
-    const call = this.items[index]
-    if (call?.kind === 'call' && !call.result) this.items[index] = change(call)
+    const call = this.items.findLast((item) => item.kind === 'call' && item.callId === callId)
+    if (call?.kind === 'call' && (!call.result || call.result.text === NO_RESULT)) this.replace(call, change(call))
   }
 }

@@ -1,6 +1,7 @@
 import { memo, type ReactNode, useState } from 'react'
 import { count, oneLine } from '../../../src/protocol/display.ts'
 import type { CallItem } from '../../../src/protocol/transcript/reducer.ts'
+import { STATE_LABELS, stateOfCall } from '../../../src/protocol/transcript/call-state.ts'
 import { showsScreen } from '../../../src/protocol/transcript/subject.ts'
 import { Code } from '../text/code.tsx'
 import { Coloured } from '../text/coloured.tsx'
@@ -8,6 +9,7 @@ import { Diff, Diffs, statOf } from '../text/diff.tsx'
 import { Markdown } from '../text/markdown.tsx'
 import { visible } from '../text/visible.ts'
 import { Subagent } from './subagent.tsx'
+import './card-states.css'
 
 interface Props {
   readonly call: CallItem
@@ -52,7 +54,9 @@ function Body({
   )
 }
 
-function gistOf({ name, result }: CallItem): ReactNode {
+function gistOf(call: CallItem): ReactNode {
+  const [{ name, result }, state] = [call, stateOfCall(call)]
+  if (state === 'waiting' || result?.state) return STATE_LABELS[state]
   if (!result || (name === 'present_plan' && !result.isError)) return null
   if (result.diff) return statOf(result.diff)
   if (result.diffs) return statOf(result.diffs.map(({ diff }) => diff).join('\n'))
@@ -75,11 +79,11 @@ export const CallCard = memo(function Card(props: Props): ReactNode {
   const isOpen =
     chosen ??
     Boolean(result ? (result.diff ?? result.diffs ?? showsScreen(name, call.arguments)) : output || isChildRunning)
-  const state = !result || isChildRunning ? 'running' : result.isError ? 'failed' : 'done'
+  const state = result && isChildRunning ? 'running' : stateOfCall(call)
   return (
     <div className={`call ${state}`}>
       <button aria-expanded={isOpen} onClick={() => setChosen(!isOpen)}>
-        <span className="mark" role="img" aria-label={state} />
+        <span className="mark" role="img" aria-label={STATE_LABELS[state]} />
         <strong>{name}</strong>
         <code>{visible(oneLine(subject, 200))}</code>
         <span className="size">{gistOf(call)}</span>

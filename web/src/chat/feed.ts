@@ -140,7 +140,7 @@ export class Feed {
         break
       case 'state':
         if (update.state.holder !== 'nobody' && !update.state.isLimited) this.hasHolderDied = false
-        if (!update.state.isBusy) this.transcript.markIdle()
+        this.transcript.applyState(update.state)
         Object.assign(this, { state: update.state, isConnected: true, problem: undefined })
         break
       case 'output':

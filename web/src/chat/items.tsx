@@ -1,5 +1,6 @@
 import { memo, type ReactNode } from 'react'
 import { type ChildRecord, oneLine } from '../../../src/protocol/display.ts'
+import { CUT_LABELS } from '../../../src/protocol/transcript/call-state.ts'
 import type { CallItem, Item } from '../../../src/protocol/transcript/reducer.ts'
 import { Findings } from '../review/findings.tsx'
 import { Markdown } from '../text/markdown.tsx'
@@ -52,7 +53,7 @@ const Block = memo(function Block({ item }: { readonly item: Exclude<Item, CallI
         </div>
       )
     case 'reply': {
-      const { reasoning, text, isOpen } = item
+      const { reasoning, text, isOpen, cut } = item
       const isThinking = isOpen && text === ''
       return (
         <>
@@ -63,7 +64,13 @@ const Block = memo(function Block({ item }: { readonly item: Exclude<Item, CallI
               text={reasoning}
             />
           )}
-          {text && <Markdown text={text} />}
+          {text &&
+            (cut === 'discarded' ? (
+              <Folded label="Discarded" preview={CUT_LABELS[cut]} text={text} />
+            ) : (
+              <Markdown text={text} />
+            ))}
+          {text && cut && cut !== 'discarded' && <p className="notice">{CUT_LABELS[cut]}</p>}
         </>
       )
     }
@@ -71,6 +78,7 @@ const Block = memo(function Block({ item }: { readonly item: Exclude<Item, CallI
       if (item.lines.length === 0) return null
       return <TodoList lines={item.lines} />
     case 'notice':
+      if (item.isResolved) return <p className="notice resolved">{item.text}</p>
       return <p className={item.isProblem ? 'notice bad' : 'notice'}>{item.text}</p>
     case 'summary':
       return <Summary summary={item.summary} />

@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react'
+import { settled } from '../../../src/protocol/transcript/reducer.ts'
 import { linkTo } from '../common/route.ts'
 import { useFeed } from './follow.ts'
 import { Items } from './items.tsx'
@@ -8,7 +9,10 @@ export function Subagent({ id, isRunning }: { readonly id: string; readonly isRu
   const { transcript, problem } = useFeed(id, isRunning)
   return (
     <div className="subagent" role="group" aria-label={`Subagent ${id}`}>
-      <Items items={transcript.items} subagents={transcript.children} />
+      <Items
+        items={isRunning ? transcript.items : transcript.items.map(settled)}
+        subagents={transcript.children.filter(({ status }) => isRunning || status !== 'running')}
+      />
       <p className="faint">{problem ?? <a href={linkTo(id)}>Open {id}</a>}</p>
     </div>
   )

@@ -1,11 +1,13 @@
 // Markdown becomes React elements, never HTML, so nothing in it can be markup or load anything.
-import { Lexer, type MarkedToken, type Token, type Tokens } from 'marked'
+import type { MarkedToken, Token, Tokens } from 'marked'
 import { Fragment, memo, type ReactNode } from 'react'
+import { lexMarkdown } from '../../../src/protocol/transcript/lex-markdown.ts'
 import { Code } from './code.tsx'
 
 /** Longer text is shown plain, since some Markdown is very slow to parse. */
 const MAX_LENGTH = 200_000
 const MAX_DEPTH = 40
+const CHARACTERS_A_LINE = 10
 
 /** Decodes HTML entities with the browser's parser. That sees only the entity, in a document outside the page. */
 const decoded = (text: string): string =>
@@ -24,11 +26,17 @@ function link(href: string, label: ReactNode): ReactNode {
   )
 }
 
+/** CJK text can break anywhere, so a narrow page would squeeze its column to a character or two. It scrolls instead. */
+function leastWidthOf(cell: string): string {
+  const characters = cell.match(/[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}]/gu)?.length ?? 0
+  return `${Math.min(characters, CHARACTERS_A_LINE)}em`
+}
+
 function table({ header, rows }: Tokens.Table, depth: number): ReactNode {
   const row = (cells: Tokens.TableCell[], Cell: 'th' | 'td', key?: number): ReactNode => (
     <tr key={key}>
-      {cells.map(({ tokens, align }, index) => (
-        <Cell key={index} style={{ textAlign: align ?? undefined }}>
+      {cells.map(({ tokens, align, text }, index) => (
+        <Cell key={index} style={{ textAlign: align ?? undefined, minWidth: leastWidthOf(text) }}>
           {all(tokens, depth)}
         </Cell>
       ))}
@@ -103,7 +111,7 @@ const Block = memo(
 
 function blocksOf(text: string): Token[] | undefined {
   try {
-    return text.length > MAX_LENGTH ? undefined : Lexer.lex(text, { gfm: true, breaks: true })
+    return text.length > MAX_LENGTH ? undefined : lexMarkdown(text)
   } catch {
     // Nesting without end overflows the parser's stack.
     return undefined

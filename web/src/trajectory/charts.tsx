@@ -1,4 +1,5 @@
 import { type MouseEvent, type ReactNode, useMemo, useState } from 'react'
+import { costOfStep } from '../../../src/protocol/step-spend.ts'
 import type { Step } from '../../../src/protocol/trajectory.ts'
 import { figure } from '../../../src/protocol/display.ts'
 import { percent, price, short } from './format.ts'
@@ -42,9 +43,9 @@ const MEASURES: readonly Measure[] = [
   {
     title: 'Cost',
     kind: 'cost',
-    valueOf: ({ cost }) => cost,
+    valueOf: costOfStep,
     pick: Math.max,
-    describe: ({ cost }) => price(cost),
+    describe: (step) => price(costOfStep(step)),
     scaleLabel: price,
   },
 ]

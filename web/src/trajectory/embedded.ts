@@ -32,8 +32,12 @@ function bodyAt(bodies: Exported['bodies'], index: number): Body {
   return { text: parts.join('') }
 }
 
-export function embeddedSource({ trajectory, contents, bodies }: Exported): Source {
+export function embeddedSource(
+  { trajectory, contents, bodies }: Exported,
+  linkTo: Source['linkTo'] = () => undefined,
+): Source {
   return {
+    linkTo,
     trajectory: async () => trajectory,
     async step(position) {
       const detail = detailOf(contents, position, (index) => bodyAt(bodies, index))

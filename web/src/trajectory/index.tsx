@@ -1,5 +1,6 @@
 import { type ReactNode, useMemo } from 'react'
 import { api } from '../common/api.ts'
+import { linkTo } from '../common/route.ts'
 import type { Source } from './source.ts'
 import { TrajectoryView } from './view.tsx'
 
@@ -14,6 +15,7 @@ export default function SessionTrajectory({
   const source = useMemo((): Source => {
     const session = `/sessions/${encodeURIComponent(id)}`
     return {
+      linkTo: (subagent) => linkTo(subagent, 'trajectory'),
       trajectory: () => api('GET', `${session}/trajectory`),
       step: (position) => api('GET', `${session}/steps/${encodeURIComponent(position)}`),
     }

@@ -1,6 +1,7 @@
 import { memo, type ReactNode, useState } from 'react'
 import type { Mark, Step, StepDetail } from '../../../src/protocol/trajectory.ts'
-import { figure } from '../../../src/protocol/display.ts'
+import { describeSpend, figure } from '../../../src/protocol/display.ts'
+import { costOfStep, spendOfStep } from '../../../src/protocol/step-spend.ts'
 import { describeMiss } from '../../../src/protocol/transcript/miss.ts'
 import { ErrorBoundary } from '../common/error-boundary.tsx'
 import { Bytes } from './bytes.tsx'
@@ -9,6 +10,7 @@ import { clock, day, lengthOf, nameOf, percent, price } from './format.ts'
 import { GLYPHS } from './lanes.ts'
 import { Outcome } from './outcome.tsx'
 import { type Source, useLatest } from './source.ts'
+import { Subagents } from './subagents.tsx'
 
 const TABS = ['Changes', 'Request', 'Bytes', 'Reply'] as const
 type Tab = (typeof TABS)[number]
@@ -73,10 +75,16 @@ const MemoisedPage = memo(Page)
 
 export function Panel({ source, step, marks, children }: Props): ReactNode {
   const [tab, setTab] = useState<Tab>('Changes')
-  const { position, tokens, miss, plugin, model } = step
+  const { position, spend, subagents, miss, plugin, model } = step
   // A request can be megabytes, so it is loaded again only when this step changes.
   const { value, problem } = useLatest(() => source.step(position), JSON.stringify(step), 0)
   const detail = value?.position === position ? value : undefined
+  const total = spendOfStep(step)
+  // A log without the cost plugin has only the server's own counts.
+  const tokens =
+    total.promptTokens > 0
+      ? { prompt: total.promptTokens, cached: total.cacheReadTokens, output: total.outputTokens }
+      : step.tokens
   const counted = tokens && {
     Prompt: figure(tokens.prompt),
     Cached: percent(tokens.cached, tokens.prompt),
@@ -91,7 +99,20 @@ export function Panel({ source, step, marks, children }: Props): ReactNode {
         </span>
         {children}
       </header>
-      <Facts facts={{ Took: lengthOf(step), ...counted, Cost: price(step.cost) }} />
+      <Facts
+        facts={{
+          Took: lengthOf(step),
+          ...counted,
+          ...(total.requests > 1 && { Requests: figure(total.requests) }),
+          Cost: price(costOfStep(step)),
+        }}
+      />
+      {subagents && spend && (
+        <p className="tj-note">
+          <b>The step itself:</b> <span>{describeSpend(spend)}</span>
+        </p>
+      )}
+      <Subagents source={source} runs={subagents} />
       {miss && (
         <p className="tj-note tj-is-crash">
           <b>▲ Cache miss:</b> <span>{describeMiss(miss)}.</span>

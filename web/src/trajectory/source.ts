@@ -5,6 +5,8 @@ import type { StepDetail, Trajectory } from '../../../src/protocol/trajectory.ts
 export interface Source {
   trajectory(): Promise<Trajectory>
   step(position: string): Promise<StepDetail>
+  /** The address of a subagent's trajectory, if there is one. */
+  linkTo(id: string): string | undefined
 }
 
 interface Loaded<Value> {

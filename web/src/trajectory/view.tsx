@@ -1,5 +1,5 @@
-import { type KeyboardEvent, type ReactNode, useEffect, useMemo, useState } from 'react'
-import type { Period, Trajectory } from '../../../src/protocol/trajectory.ts'
+import { type KeyboardEvent, type ReactNode, useCallback, useEffect, useMemo, useState } from 'react'
+import type { Period, Step, Trajectory } from '../../../src/protocol/trajectory.ts'
 import { dollars, oneLine } from '../../../src/protocol/display.ts'
 import { ErrorBoundary } from '../common/error-boundary.tsx'
 import { moved, padded, type Range } from './axis.ts'
@@ -7,7 +7,9 @@ import { Charts } from './charts.tsx'
 import { duration, percent, short } from './format.ts'
 import { GLYPHS } from './lanes.ts'
 import { Facts, Panel } from './panel.tsx'
+import { Ranking } from './ranking.tsx'
 import { type Source, useLatest } from './source.ts'
+import { Subagents } from './subagents.tsx'
 import { Timeline } from './timeline.tsx'
 import './trajectory.css'
 
@@ -50,7 +52,7 @@ function totalsOf({ turns, steps, spend }: Trajectory, busyMs: number): Record<s
 
 interface Props {
   readonly source: Source
-  readonly title?: string
+  readonly title?: ReactNode
 }
 
 function Explorer({ source, title, trajectory }: Props & { readonly trajectory: Trajectory }): ReactNode {
@@ -91,6 +93,11 @@ function Explorer({ source, title, trajectory }: Props & { readonly trajectory: 
     setScope(turn)
     setPosition(steps.find((step) => step.position.startsWith(`${turn}.`))?.position ?? position)
   }
+
+  const showStep = useCallback((step: Step): void => {
+    setPosition(step.position)
+    setScope(padded({ start: step.start, end: step.end ?? Date.now() }, 0.15))
+  }, [])
 
   const zoomToStep = (): void => selected && setScope(rangeOf(selected, 0.15))
 
@@ -154,6 +161,8 @@ function Explorer({ source, title, trajectory }: Props & { readonly trajectory: 
             Fit
           </button>
         </div>
+        {steps.length > 1 && <Ranking steps={steps} onSelect={showStep} />}
+        <Subagents source={source} runs={trajectory.subagents} label="Outside any step" />
       </header>
       <div className="tj-top" onKeyDown={onKeyDown}>
         <Timeline
@@ -220,6 +229,7 @@ export function TrajectoryView({ revision, ...props }: Props & { readonly revisi
           <p className="tj-empty faint">{value ? 'This session has taken no step yet.' : 'Reading the log…'}</p>
         )
       )}
+      {value?.steps.length === 0 && <Subagents source={props.source} runs={value.subagents} />}
     </div>
   )
 }

@@ -1,0 +1,53 @@
+import { addSpend, NO_SPEND, type Spend } from '../../core/llm/spend.ts'
+import type { ChildRecord } from '../../core/session/subagent-events.ts'
+import type { Step, SubagentRun } from '../../protocol/trajectory.ts'
+
+interface Placed {
+  readonly run: SubagentRun
+  /** The list that holds it: a step's, or `outsideSteps`. */
+  readonly list: SubagentRun[]
+  isRunning: boolean
+}
+
+/** Puts what each subagent spends on the step that set it to work, however much later it is spent. */
+export class SubagentCosts {
+  readonly outsideSteps: SubagentRun[] = []
+  private readonly runs: SubagentRun[] = []
+  private readonly latest = new Map<string, Placed>()
+
+  /** `step` is the one under way, if any. */
+  noteChildren(children: readonly ChildRecord[], step: Step | undefined): void {
+    for (const { id, title, status, plugin } of children) {
+      const [known, isRunning] = [this.latest.get(id), status === 'running']
+      if (known && (known.isRunning || !isRunning)) known.isRunning = isRunning
+      else this.place(id, title, step && !plugin ? (step.subagents ??= []) : this.outsideSteps, isRunning)
+    }
+  }
+
+  /** A fork has copies of the subagents, and links must lead to those. */
+  noteFork(copies: Readonly<Record<string, string>>): void {
+    for (const run of this.runs) run.id = copies[run.id] ?? run.id
+    for (const placed of [...this.latest.values()]) this.latest.set(placed.run.id, placed)
+  }
+
+  add(id: string, request: Spend): void {
+    const { run } = this.latest.get(id) ?? this.placeNested(id)
+    run.spend = addSpend(run.spend, request)
+  }
+
+  /** The log doesn't name the parent of a subagent's subagent, so it goes beside the newest one that is at work. */
+  private placeNested(id: string): Placed {
+    const parent = [...this.latest.values()].findLast(({ isRunning }) => isRunning)
+    return this.place(id, 'started by a subagent', parent?.list ?? this.outsideSteps, false)
+  }
+
+  private place(id: string, title: string, list: SubagentRun[], isRunning: boolean): Placed {
+    const run = list.find((other) => other.id === id) ?? { id, title, spend: NO_SPEND }
+    if (!list.includes(run)) list.push(run)
+    this.runs.push(run)
+    const placed = { run, list, isRunning }
+    this.latest.delete(id)
+    this.latest.set(id, placed)
+    return placed
+  }
+}
