@@ -1,4 +1,5 @@
 import { type ReactNode, useEffect, useRef } from 'react'
+import { absorbSecondClick } from './repeats.ts'
 
 interface Props {
   readonly title: string
@@ -11,6 +12,7 @@ export function Dialog({ title, onClose, isWide, children }: Props): ReactNode {
   const dialog = useRef<HTMLDialogElement>(null)
   useEffect(() => {
     const opener = document.activeElement as HTMLElement | null
+    absorbSecondClick()
     dialog.current?.showModal()
     dialog.current?.querySelector('input')?.focus()
     return () => opener?.focus()

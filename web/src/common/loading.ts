@@ -1,5 +1,6 @@
-import { useEffect, useState } from 'react'
+import { useEffect, useRef, useState } from 'react'
 import { api } from './api.ts'
+import { absorbSecondClick } from './repeats.ts'
 
 export interface Loaded<Value> {
   readonly value?: Value
@@ -32,14 +33,25 @@ export interface Action {
   readonly problem?: string
 }
 
-export function useAction(): Action {
+/**
+ * The way to do what can't be taken back. It runs one change at a time, and passes over any that is asked for meanwhile.
+ * A problem is shown until the next try, or until one of `circumstances` changes.
+ */
+export function useAction(...circumstances: readonly unknown[]): Action {
   const [state, setState] = useState<Omit<Action, 'run'>>({ isBusy: false })
+  // State would tell of a change only after the next drawing, and a second click can come before that.
+  const isUnderWay = useRef(false)
+  useEffect(() => setState((now) => (now.problem === undefined ? now : { isBusy: false })), circumstances)
   async function run(change: () => Promise<unknown>): Promise<boolean> {
+    if (isUnderWay.current) return false
+    isUnderWay.current = true
+    absorbSecondClick()
     setState({ isBusy: true })
     const problem = await change().then(
       () => undefined,
       (error: Error) => error.message,
     )
+    isUnderWay.current = false
     setState({ isBusy: false, problem })
     return problem === undefined
   }
