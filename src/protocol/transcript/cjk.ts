@@ -37,7 +37,7 @@ function endUrl(piece: string): string {
 }
 
 /** For a renderer whose parser can't be extended. The text gets invisible hints, which its lines lose again. */
-export function renderWithCjkHints(text: string, render: (text: string) => readonly string[]): string[] {
+export function renderWithCjkHints(text: string, render: (text: string) => readonly string[]): readonly string[] {
   if (!HAS_CJK.test(text)) return render(text)
   const hinted = text
     .split(URL_START)
