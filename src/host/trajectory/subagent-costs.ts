@@ -27,7 +27,10 @@ export class SubagentCosts {
   /** A fork has copies of the subagents, and links must lead to those. */
   noteFork(copies: Readonly<Record<string, string>>): void {
     for (const run of this.runs) run.id = copies[run.id] ?? run.id
-    for (const placed of [...this.latest.values()]) this.latest.set(placed.run.id, placed)
+    for (const [id, copy] of Object.entries(copies)) {
+      const placed = this.latest.get(id)
+      if (placed) this.latest.set(copy, placed)
+    }
   }
 
   add(id: string, request: Spend): void {

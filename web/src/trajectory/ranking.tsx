@@ -33,7 +33,7 @@ function topOf(steps: readonly Step[], measure: Measure): { step: Step; value: n
 
 interface Props {
   readonly steps: readonly Step[]
-  onSelect(step: Step): void
+  readonly onSelect: (step: Step) => void
 }
 
 /** The steps that took the most time and money. Tokens stand in for money where no price is known. */
