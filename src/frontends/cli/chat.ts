@@ -6,12 +6,13 @@ import { nearest } from '../../util/nearest.ts'
 import { createSessionManager } from '../../host/sessions/manager.ts'
 import { runTerminal } from '../tui/index.ts'
 import { fail } from './output/exit.ts'
-import { layersOf } from './flags.ts'
+import { layersOf, separateWorktree } from './flags.ts'
 import { say } from './output/print.ts'
 import type { RunFlags } from './run.ts'
 
 /** `reins`, with no command. */
-export async function chat(words: readonly string[], flags: RunFlags, command: Command): Promise<number> {
+export async function chat(givenWords: readonly string[], givenFlags: RunFlags, command: Command): Promise<number> {
+  const [words, flags] = separateWorktree(givenWords, givenFlags)
   const [first = ''] = words
   const commands = command.parent?.commands.map((known) => known.name()) ?? []
   const meant = words.length === 1 || !isatty(0) ? nearest(first, commands) : undefined
@@ -21,7 +22,7 @@ export async function chat(words: readonly string[], flags: RunFlags, command: C
   const home = defaultHome()
   const session =
     flags.resume === undefined
-      ? { cwd: process.cwd(), newest: flags.continue }
+      ? { cwd: process.cwd(), newest: flags.continue, worktree: flags.worktree }
       : { id: await createSessionManager({ home }).resolve(flags.resume) }
   return show({ home, session, layers: layersOf(flags), choice: flags, prompt: words.join(' ').trim() })
 }

@@ -64,3 +64,13 @@ export function layersOf(flags: RowFlags): Layer[] {
     ...layerOf('--until', ['until', 'command'], flags.until),
   ]
 }
+
+/** `--worktree` takes the next word. If that is the only one and reads as a prompt, it is given back. */
+export function separateWorktree<Flags extends { readonly worktree?: boolean | string }>(
+  words: readonly string[],
+  flags: Flags,
+): [words: readonly string[], flags: Flags] {
+  const { worktree } = flags
+  const isPrompt = typeof worktree === 'string' && words.length === 0 && /[^!-~]|^\/[\w:-]+$/.test(worktree)
+  return isPrompt ? [[worktree], { ...flags, worktree: true }] : [words, flags]
+}

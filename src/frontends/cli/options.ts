@@ -42,6 +42,9 @@ export function withAgentFlags(command: Command): Command {
     .option('--max-cost <usd>', 'stop once this run has cost so much', positiveAmount)
 }
 
+export const worktreeOption = (): Option =>
+  new Option('--worktree [name]', 'work in a git worktree: a new one, or the one of this name').conflicts('resume')
+
 export function withSessionFlags(command: Command): Command {
   return withAgentFlags(command)
     .addOption(new Option('-c, --continue', 'go on with the newest session of this folder').conflicts('resume'))

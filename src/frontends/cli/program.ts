@@ -1,4 +1,4 @@
-import { Command, Option } from 'commander'
+import { Argument, Command, Option } from 'commander'
 import { EFFORTS } from '../../protocol/display.ts'
 import { SEVERITIES } from '../../util/findings.ts'
 import { version } from '../../util/version.ts'
@@ -12,6 +12,7 @@ import {
   withAgentFlags,
   withRowFlags,
   withSessionFlags,
+  worktreeOption,
 } from './options.ts'
 import { RUN_HELP } from './run-help.ts'
 import { addSessionCommands } from './session-commands.ts'
@@ -27,6 +28,7 @@ export function createProgram(): Command {
   withSessionFlags(program.command('chat', { isDefault: true }))
     .description('work with the agent in this terminal; "reins" alone does this')
     .argument('[prompt...]', 'the first prompt')
+    .addOption(worktreeOption())
     .action(lazily(() => import('./chat.ts'), 'chat'))
 
   withSessionFlags(program.command('run'))
@@ -37,6 +39,7 @@ export function createProgram(): Command {
     .option('--until <command>', 'keep the turn going until this command passes')
     .option('--json', 'print each event of the log as a line of JSON, and nothing else')
     .option('--detach', "work on in the background, and print the session's id")
+    .addOption(worktreeOption())
     .addHelpText('after', RUN_HELP)
     .action(lazily(() => import('./run.ts'), 'run'))
 
@@ -111,6 +114,29 @@ export function createProgram(): Command {
 
   addSessionCommands(program)
 
+  const worktree = program
+    .command('worktree')
+    .description("list this repository's worktrees, merge them and remove them")
+  worktree
+    .command('list', { isDefault: true })
+    .description('list them, with their unmerged work; "reins worktree" alone does this')
+    .option(...JSON_FLAG)
+    .action(lazily(() => import('./worktree.ts'), 'list'))
+  worktree
+    .command('merge')
+    .description("bring a worktree's changes to the main checkout; with a conflict, change nothing")
+    .argument('[worktree]', 'its name; by default, the one that you are in, or the only one')
+    .option('--dry-run', 'only show what would change')
+    .option(...JSON_FLAG)
+    .action(lazily(() => import('./worktree.ts'), 'merge'))
+  worktree
+    .command('remove')
+    .description('remove a worktree that has no unmerged work')
+    .argument('<worktree>', 'its name')
+    .option('--force', 'remove it even so, and lose what is not committed')
+    .option(...JSON_FLAG)
+    .action(lazily(() => import('./worktree.ts'), 'remove'))
+
   withRowFlags(program.command('config'))
     .description('show the plugins and settings that apply here, and where each comes from')
     .option('--json', 'print each row as a line of JSON')
@@ -136,6 +162,18 @@ export function createProgram(): Command {
     .command('demo')
     .description('watch a scripted model fix a test; needs no key or network')
     .action(lazily(() => import('./demo.ts'), 'demo'))
+
+  program
+    .command('completion')
+    .description("print the script that completes reins's commands in a shell")
+    .addArgument(new Argument('<shell>', 'the shell').choices(['bash', 'zsh', 'fish']))
+    .action(lazily(() => import('./completion/scripts.ts'), 'printScript'))
+
+  // What those scripts call.
+  program
+    .command('complete-words', { hidden: true })
+    .argument('[words...]')
+    .action(lazily(() => import('./completion/complete.ts'), 'printCompletions'))
 
   // The process that `run --detach` starts.
   program.command('hold-detached', { hidden: true }).action(async () => {

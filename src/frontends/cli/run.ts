@@ -7,7 +7,7 @@ import { messageOf, ReinsError } from '../../util/errors.ts'
 import { defaultHome } from '../../util/home.ts'
 import { count } from '../../util/text.ts'
 import { complain, EXIT } from './output/exit.ts'
-import { choiceOf, layersOf, type RowFlags } from './flags.ts'
+import { choiceOf, layersOf, type RowFlags, separateWorktree } from './flags.ts'
 import { readPrompt } from './input.ts'
 import { jsonPrinter } from './output/json-events.ts'
 import { outcomeOfError, reportOutcome } from './output/outcome.ts'
@@ -22,6 +22,7 @@ export interface RunFlags extends ModelChoice, RowFlags {
   readonly json?: boolean
   readonly outputSchema?: string
   readonly detach?: boolean
+  readonly worktree?: boolean | string
 }
 
 export interface Task {
@@ -36,10 +37,14 @@ export interface Task {
 const SLOW_START_MS = 4000
 
 /** `reins run`. It returns the exit code. */
-export async function run(words: readonly string[], flags: RunFlags): Promise<number> {
+export async function run(givenWords: readonly string[], givenFlags: RunFlags): Promise<number> {
+  const [words, flags] = separateWorktree(givenWords, givenFlags)
   const prompt = await readPrompt(words)
   if (!prompt && !flags.continue && flags.resume === undefined)
-    throw new ReinsError('USAGE', 'no prompt. Try: reins run "fix the failing test"')
+    throw new ReinsError(
+      'USAGE',
+      `no prompt${typeof flags.worktree === 'string' ? `: "${flags.worktree}" names the worktree` : ''}. Try: reins run "fix the failing test"`,
+    )
   return runTask({ prompt, home: defaultHome(), cwd: process.cwd(), flags })
 }
 
@@ -51,16 +56,21 @@ export async function runTask(task: Task): Promise<number> {
     canAsk: canAsk(),
     waitsForSubagents: true,
     onWarning: complain,
+    onProgress: say,
   })
   try {
     const session = await chooseSession(manager, task)
     const options: OpenOptions = { choice: choiceOf(flags), outputSchema: flags.outputSchema }
-    if (flags.detach) return announce(await hintIfSlow(manager.detach({ session, prompt, ...options })), flags)
+    const { worktree } = flags
+    // A set-up command shows its own progress.
+    const started = <T>(starting: Promise<T>): Promise<T> => (worktree ? starting : hintIfSlow(starting))
+    if (flags.detach) return announce(await started(manager.detach({ session, prompt, worktree, ...options })), flags)
     const workspace = await manager.workspace('id' in session ? await manager.folderOf(session.id) : session.cwd)
     assertNoTrustedFileChanged(workspace)
     for (const text of workspace.warnings) say(`Note: ${text}`)
-    const opening = 'id' in session ? manager.resume(session.id, options) : manager.create({ ...session, ...options })
-    return await work(await hintIfSlow(opening), task)
+    const opening =
+      'id' in session ? manager.resume(session.id, options) : manager.create({ ...session, worktree, ...options })
+    return await work(await started(opening), task)
   } finally {
     for (const failure of await manager.close()) complain(messageOf(failure))
   }
@@ -68,7 +78,7 @@ export async function runTask(task: Task): Promise<number> {
 
 async function chooseSession(manager: SessionManager, { cwd, flags }: Task): Promise<DetachedTask['session']> {
   if (flags.resume !== undefined) return { id: await manager.resolve(flags.resume) }
-  return flags.continue ? { id: await manager.newest(cwd) } : { cwd }
+  return flags.continue ? { id: await manager.newest(cwd, flags.worktree) } : { cwd }
 }
 
 function hintIfSlow<T>(starting: Promise<T>): Promise<T> {

@@ -12,11 +12,14 @@ import { handleGlobalKey, keyboardFor } from './keys.ts'
 import { DOUBLE_ESCAPE } from './panels.ts'
 import type { Screen } from './screen.ts'
 import { SessionMirror } from './session-mirror.ts'
+import { paragraph } from './style.ts'
 
 export interface Start {
   readonly home: string
   /** A new session in a folder, the newest of that folder, or the one with this whole id. */
-  readonly session: { readonly cwd: string; readonly newest?: boolean } | { readonly id: string }
+  readonly session:
+    | { readonly cwd: string; readonly newest?: boolean; readonly worktree?: boolean | string }
+    | { readonly id: string }
   readonly layers: readonly Layer[]
   /** `mode` is for a session that another process holds. Any other takes its mode from `layers`. */
   readonly choice: SessionSettings
@@ -62,13 +65,15 @@ export class App {
   /** Opens the first session. It returns false if the person leaves before there is a model. */
   async start(start: Start): Promise<boolean> {
     const { session, choice } = start
-    const id = 'id' in session ? session.id : session.newest ? await this.manager.newest(session.cwd) : undefined
+    const worktree = 'cwd' in session ? session.worktree : undefined
+    const id =
+      'id' in session ? session.id : session.newest ? await this.manager.newest(session.cwd, worktree) : undefined
     const cwd = 'cwd' in session ? session.cwd : await this.manager.folderOf(session.id)
     // Another holder has settled which of the project's files apply.
     if (id === undefined || !(await this.manager.store.info(id))?.isHeld) await this.settleTrust(start, cwd)
     let client: SessionClient
     try {
-      client = await (id === undefined ? this.manager.create({ cwd, choice }) : this.open(id, choice))
+      client = await (id === undefined ? this.manager.create({ cwd, choice, worktree }) : this.open(id, choice))
     } catch (error) {
       if (codeOf(error) !== 'MISSING_KEY' || choice.model !== undefined || id !== undefined) throw error
       return this.startFirstRun(start, cwd)
@@ -157,7 +162,14 @@ export class App {
   }
 
   private createManager({ home, layers }: Start): SessionManager {
-    return createSessionManager({ home, layers, discardsEmpty: true, onWarning: (text) => this.warn(text) })
+    return createSessionManager({
+      home,
+      layers,
+      discardsEmpty: true,
+      onWarning: (text) => this.warn(text),
+      onProgress: (line) =>
+        this.chat ? this.chat.notify(line) : this.screen.print(paragraph(line, this.screen.terminal.columns)),
+    })
   }
 
   /** A manager reads the configuration and the keys once, so a change to either needs a new one. */

@@ -1,6 +1,7 @@
 import { realpathSync } from 'node:fs'
 import { nearest } from '../../util/nearest.ts'
 import { isRecord } from '../../util/values.ts'
+import { settingsFolderOf } from '../../util/worktree-paths.ts'
 import { BUNDLES } from './stock.ts'
 import { findMistake } from './check.ts'
 import { type Layer, mistakeAt } from './layer.ts'
@@ -70,7 +71,7 @@ export async function projectFilesOf(
   reporter: Reporter,
   ofUser?: readonly Source[],
 ): Promise<ProjectFile[]> {
-  const sources = await projectSources(realpathSync(cwd), home, reporter)
+  const sources = await projectSources(settingsFolderOf(realpathSync(cwd), home), home, reporter)
   const isDisabling = sources.some(({ switches }) => switches?.disablesHooks)
   return checkTrust(isDisabling ? gateSwitches(sources, ofUser ?? (await userSources(home, reporter))) : sources, home)
 }

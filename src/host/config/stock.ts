@@ -36,6 +36,7 @@ import { web } from '../../plugins/web/index.ts'
 import { models } from '../../providers/models.ts'
 import { MODELS_SCHEMA } from '../../providers/settings.ts'
 import { homeStore } from '../store/index.ts'
+import { worktrees, WORKTREES_SCHEMA } from '../worktrees/index.ts'
 import type { Mistake } from './check.ts'
 
 export type Settings = Readonly<Record<string, unknown>>
@@ -134,6 +135,7 @@ export const BUNDLES: Readonly<Record<string, Readonly<Record<string, StockRow>>
       keys: { limits: { type: 'object', properties: { maxSpans: COUNT, maxStoreMiB: COUNT, maxTotalMiB: COUNT } } },
     }),
     changes: row(changes, { keys: { maxFiles: COUNT } }),
+    worktrees: row(worktrees, { keys: WORKTREES_SCHEMA }),
   },
   context: {
     instructions: row(instructions, { keys: { maxBytes: { type: 'integer', minimum: 1024 } }, readsFiles: true }),

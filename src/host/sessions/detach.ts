@@ -12,9 +12,10 @@ export interface Assignment {
   readonly task: DetachedTask
 }
 
-/** What the holder says back: any number of warnings, and then the id or an error. */
+/** What the holder says back: any number of warnings and lines of progress, and then the id or an error. */
 export type Report =
   | { readonly warning: string }
+  | { readonly progress: string }
   | { readonly id: string }
   | { readonly error: { readonly code: string; readonly message: string } }
 
@@ -22,6 +23,7 @@ export type Report =
 export function startDetached(
   { home, layers, task }: { readonly home: string; readonly layers: readonly Layer[]; readonly task: DetachedTask },
   warn: (text: string) => void,
+  onProgress?: (line: string) => void,
 ): Promise<string> {
   const cli = packagePath('dist', 'cli.js')
   // In a session of its own and with no terminal, so that neither Ctrl-C nor a hang-up reaches it.
@@ -39,6 +41,7 @@ export function startDetached(
     )
     child.on('message', (report: Report) => {
       if ('warning' in report) warn(report.warning)
+      else if ('progress' in report) onProgress?.(report.progress)
       else if ('id' in report) resolve(report.id)
       else reject(new ReinsError(report.error.code, report.error.message))
     })

@@ -53,6 +53,7 @@ export async function holdDetached(): Promise<number> {
     // A dev server never ends by itself, and would keep a process that nobody sees alive for good.
     endsJobsWhenIdle: true,
     onWarning: (warning) => void report({ warning }),
+    onProgress: (progress) => void report({ progress }),
     onRelease: end,
   })
   try {

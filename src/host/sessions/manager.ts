@@ -1,14 +1,17 @@
-import { realpathSync } from 'node:fs'
+import { existsSync, realpathSync } from 'node:fs'
 import { resolve } from 'node:path'
 import type { Mode, SessionStore } from '../../core/index.ts'
 import { isSubagentId } from '../../core/session/ids.ts'
 import type { CommandInfo, LiveState, SessionClient } from '../../protocol/client.ts'
 import { messageOf, ReinsError } from '../../util/errors.ts'
 import { defaultHome } from '../../util/home.ts'
+import { realPath } from '../../util/paths.ts'
+import { worktreeAround, worktreesFolder } from '../../util/worktree-paths.ts'
 import type { Layer } from '../config/layer.ts'
 import type { SessionHost } from '../holder/session-host.ts'
 import type { RuntimeHandle, Runtimes } from './runtimes.ts'
 import { openStore } from '../store/index.ts'
+import type { SessionWorktrees } from '../worktrees/session-worktrees.ts'
 import { type ClientOwner, RoutedClient } from './client.ts'
 import { withStatus } from './listing.ts'
 import type { Opening } from './open.ts'
@@ -43,6 +46,8 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
   private readonly underWay = new Set<Promise<unknown>>()
   /** The sessions that were let go in the mode `full`. Taking one again is no resume to the person, so it keeps that. */
   private readonly leftInFull = new Set<string>()
+  private worktrees: Promise<SessionWorktrees> | undefined
+  private readonly stopping = new AbortController()
   private opening = 0
   private closing: Promise<unknown[]> | undefined
 
@@ -54,7 +59,7 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
     this.store = openStore(this.home)
   }
 
-  async create({ cwd, ...options }: Types.OpenOptions & { readonly cwd: string }): Promise<SessionClient> {
+  async create({ cwd, ...options }: Types.CreateOptions): Promise<SessionClient> {
     const host = await this.open(cwd, options)
     return this.clientOf(host.id)
   }
@@ -63,7 +68,7 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
     const client = this.clientOf(id)
     const { route } = client
     try {
-      await route.queue.run(async () => route.host ?? this.open(await this.folderOf(id), { ...options, id }))
+      await route.queue.run(async () => route.host ?? this.open(await this.workingFolderOf(id), { ...options, id }))
       return client
     } catch (error) {
       await client.close()
@@ -82,20 +87,20 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
   }
 
   /** It asks the folder's own store, which its configuration may have replaced. */
-  async newest(cwd: string): Promise<string> {
+  async newest(cwd: string, worktree: boolean | string = false): Promise<string> {
     const store = this.runsNoTurns ? this.store : (await this.linger(cwd)).runtime.ctx.get('sessions')?.store
-    const id = await store?.newest(realpathSync(cwd))
+    const folder = realpathSync(cwd)
+    const hasWorktrees = worktree !== false || existsSync(worktreesFolder(this.home))
+    const id = await (store && hasWorktrees
+      ? (await import('../worktrees/newest.ts')).newestAround(store, { cwd: folder, home: this.home }, worktree)
+      : store?.newest(folder))
     if (id === undefined) throw new ReinsError('NOTHING_TO_CONTINUE', `there is no session to continue in ${cwd}`)
     return id
   }
 
   async folderOf(id: string): Promise<string> {
-    try {
-      return realpathSync((await this.storeOf(id).header(id)).cwd)
-    } catch {
-      // What is wrong with the session comes out when it is opened.
-      return '.'
-    }
+    const cwd = await this.workingFolderOf(id)
+    return existsSync(cwd) ? cwd : (worktreeAround(cwd, this.home)?.mainFolder ?? '.')
   }
 
   async list(cwd?: string): Promise<Types.SessionListing[]> {
@@ -103,6 +108,7 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
   }
 
   async delete(id: string): Promise<void> {
+    const worktree = worktreeAround(await this.workingFolderOf(id), this.home)
     const client = this.clientOf(id)
     const { route } = client
     const remove = async (): Promise<void> => {
@@ -112,6 +118,7 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
       route.end('deleted', `session ${id} was deleted`)
     }
     await this.track(route.queue.run(remove).finally(() => client.close()))
+    if (worktree) await this.track(this.loadWorktrees().then((worktrees) => worktrees.tidy([worktree.folder])))
   }
 
   async workspace(cwd: string): Promise<Types.WorkspaceInfo> {
@@ -132,21 +139,23 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
     return (await import('./stored.ts')).promptedTurnsIn(this.storeOf(id), id)
   }
 
-  async detach(task: Types.DetachedTask): Promise<string> {
+  async detach({ onProgress = this.options.onProgress, ...task }: Types.DetachedTask): Promise<string> {
     const { startDetached } = await import('./detach.ts')
-    return startDetached({ home: this.home, layers: this.layers, task }, (text) => this.warn(text))
+    return startDetached({ home: this.home, layers: this.layers, task }, (text) => this.warn(text), onProgress)
   }
 
   close(): Promise<unknown[]> {
     const stop = async (): Promise<unknown[]> => {
       const failures: unknown[] = []
       const attempt = (work: Promise<unknown>): Promise<unknown> => work.catch((error: unknown) => failures.push(error))
+      this.stopping.abort()
       await Promise.allSettled(this.underWay)
       const entries = [...this.routes.values()]
       const holding = entries.filter(({ route }) => route.host)
       await Promise.all(holding.map(({ route }) => attempt(route.queue.run(() => this.release(route)))))
       await Promise.all(entries.flatMap(({ clients }) => [...clients]).map((client) => attempt(client.close())))
       for (const handle of this.lingering) await attempt(handle.release())
+      if (this.worktrees) await attempt(this.worktrees.then((worktrees) => worktrees.tidy()))
       return failures
     }
     return (this.closing ??= stop())
@@ -161,7 +170,7 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
     // By itself, it would have none of the limits of its kind.
     if (isSubagentId(id)) throw new ReinsError('SUBAGENT', 'only its parent can make a subagent go on')
     const modeAfter = (last: Mode): Mode | undefined => (last !== 'full' || this.leftInFull.has(id) ? last : undefined)
-    await this.open(await this.folderOf(id), { id, modeAfter })
+    await this.open(await this.workingFolderOf(id), { id, modeAfter })
   }
 
   async completeState(id: string, stored: LiveState): Promise<LiveState> {
@@ -200,6 +209,41 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
 
   private storeOf(id: string): SessionStore {
     return this.held.get(id)?.host.store ?? this.store
+  }
+
+  /** The folder to open a stored session in. If it lies in a worktree that was removed, opening makes that again. */
+  private async workingFolderOf(id: string): Promise<string> {
+    try {
+      const cwd = realPath((await this.storeOf(id).header(id)).cwd)
+      return existsSync(cwd) || worktreeAround(cwd, this.home) ? cwd : '.'
+    } catch {
+      // What is wrong with the session comes out when it is opened.
+      return '.'
+    }
+  }
+
+  private loadWorktrees(): Promise<SessionWorktrees> {
+    const { home, store, stopping } = this
+    const { onProgress: say = () => {} } = this.options
+    return (this.worktrees ??= import('../worktrees/session-worktrees.ts').then(
+      ({ SessionWorktrees }) =>
+        new SessionWorktrees({ home, store, say, signal: stopping.signal, acquire: (cwd) => this.acquire(cwd) }),
+    ))
+  }
+
+  /** Starts the runtime that a session works in. Its handle also keeps the session's worktree, if any, in place. */
+  private async acquireFor(cwd: string, opening: Opening, onWarning: (text: string) => void): Promise<RuntimeHandle> {
+    const { id, onProgress } = opening
+    const worktree = id === undefined ? (opening.worktree ?? false) : false
+    if (worktree === false && !worktreeAround(realPath(cwd), this.home)) return this.acquire(cwd, onWarning)
+    const claim = await (await this.loadWorktrees()).claim(realPath(cwd), worktree, onProgress)
+    try {
+      const { runtime, release } = await this.acquire(existsSync(claim.cwd) ? claim.cwd : '.', onWarning)
+      return { runtime, release: () => release().finally(claim.release) }
+    } catch (error) {
+      claim.release()
+      throw error
+    }
   }
 
   private entryOf(id: string): { readonly route: Route; readonly clients: Set<RoutedClient> } {
@@ -268,7 +312,7 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
     const { canAsk = true, waitsForSubagents = false, idleMs } = this.options
     const early: string[] = []
     let host: SessionHost | undefined
-    const handle = await this.acquire(cwd, (text) => (host ? host.warn(text) : early.push(text)))
+    const handle = await this.acquireFor(cwd, opening, (text) => (host ? host.warn(text) : early.push(text)))
     try {
       const { openSession } = await import('./open.ts')
       host = await openSession(handle.runtime, opening, { home: this.home, canAsk, waitsForSubagents })

@@ -16,6 +16,7 @@ import type { OpenOptions } from './types.ts'
 export interface Opening extends OpenOptions {
   /** Absent for a new session. */
   readonly id?: string
+  readonly worktree?: boolean | string
   /** Given the mode that a stored session had, the one that it is to have. By default the row `permissions` decides. */
   readonly modeAfter?: (last: Mode) => Mode | undefined
 }

@@ -30,6 +30,8 @@ export interface ManagerOptions {
   readonly runsNoTurns?: boolean
   /** Hears what plugins log as a warning, and failures that no caller is there to be told of. */
   readonly onWarning?: (text: string) => void
+  /** Hears how worktrees are made, and what becomes of them when the manager closes. */
+  readonly onProgress?: (line: string) => void
   /** @internal Hears the id of each session that this manager has let go. */
   readonly onRelease?: (id: string) => void
 }
@@ -41,7 +43,7 @@ export interface OpenOptions {
   readonly mcpServers?: Readonly<Record<string, ServerSettings>>
   /** The path of a JSON Schema that the answer must match. */
   readonly outputSchema?: string
-  /** Hears each line about the making of a worktree, and of its set-up command's output. By default `onWarning` does. */
+  /** Hears each line about the making of a worktree, and of its set-up command's output. By default the manager's `onProgress` does. */
   readonly onProgress?: (line: string) => void
 }
 
@@ -131,8 +133,10 @@ export interface SessionManager {
   connect(id: string): Promise<SessionClient>
   /** The id that starts with `prefix`. */
   resolve(prefix: string): Promise<string>
-  /** The id of the session that last worked in a folder. It rejects with `NOTHING_TO_CONTINUE`. */
+  /** The id of the session that last worked in a folder, or in a worktree of it. It rejects with `NOTHING_TO_CONTINUE`. */
   newest(cwd: string): Promise<string>
+  /** @internal The same among its worktrees alone, or in the one of this name. */
+  newest(cwd: string, worktree: boolean | string | undefined): Promise<string>
   /** @internal The folder whose project files apply to a stored session, or `.` if that can't be told. */
   folderOf(id: string): Promise<string>
   /** The sessions of one folder or of all, the most recently written first. */

@@ -44,6 +44,7 @@ const FAILURES: Record<string, readonly [exitCode: number, advice?: string]> = {
   BAD_RULE: [EXIT.usage],
   NOT_FOUND: [EXIT.usage, 'Check --base-url; it usually ends in /v1.'],
   NOTHING_TO_CONTINUE: [EXIT.usage, 'Leave out --continue to start one.'],
+  NO_REPOSITORY: [EXIT.usage],
   NO_WORKSPACE: [EXIT.usage, 'Restore the folder, or start a new session.'],
   SESSION_NOT_FOUND: [EXIT.usage, 'See "reins sessions list".'],
   SESSION_TOO_NEW: [EXIT.failed, 'Upgrade reins to open it.'],

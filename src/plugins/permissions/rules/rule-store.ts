@@ -1,4 +1,5 @@
 import type { ListedRule } from '../../../core/index.ts'
+import { settingsFolderOf } from '../../../util/worktree-paths.ts'
 import { changeRuleList, EVERYWHERE, readRuleFile, type RuleFile, type RuleList, ruleFilePath } from './rule-file.ts'
 import { parseRule, type Rule, type RuleSet } from './rules.ts'
 import { readingsOf } from './slips.ts'
@@ -57,7 +58,9 @@ export class RuleStore {
         return current().allow
       },
       grantAlways: (rules, scope) =>
-        this.change({ always: scope === 'everywhere' ? EVERYWHERE : cwd }, (list) => [...new Set([...list, ...rules])]),
+        this.change({ always: scope === 'everywhere' ? EVERYWHERE : settingsFolderOf(cwd, this.home) }, (list) => [
+          ...new Set([...list, ...rules]),
+        ]),
     }
   }
 
@@ -85,6 +88,7 @@ export class RuleStore {
     if (known) return known
     const { configured, file } = this
     const path = ruleFilePath(this.home)
+    const project = settingsFolderOf(cwd, this.home)
     const ofRank = (rank: keyof RuleSet): StoredRule[] => {
       const isRestricting = rank === 'deny' || rank === 'ask'
       const parse = (text: string): Rule[] => (isRestricting ? readingsOf(text, cwd) : [parseRule(text)])
@@ -95,7 +99,7 @@ export class RuleStore {
         ...configured[rank].flatMap(parse).map((rule) => ({ ...rule, rank, source: originOf(rule.text) })),
         ...(rank === 'granted'
           ? [
-              ...stored(file.always?.[cwd], { always: cwd }, 'your answer, for this project'),
+              ...stored(file.always?.[project], { always: project }, 'your answer, for this project'),
               ...stored(file.always?.[EVERYWHERE], { always: EVERYWHERE }, 'your answer, for everywhere'),
             ]
           : stored(file[rank], rank, path)),

@@ -260,7 +260,8 @@ export class Confiner {
     // A remote may be a folder there.
     const configs = context.protectedPaths.gitFolders.map((folder) => join(folder, 'config')).filter(isFile)
     const texts = configs.map((file) => readFileSync(file, 'utf8'))
-    const places = [context.cwd, ...policy.writable, ...policy.shown].flatMap((path) => entryOf(path) ?? [])
+    const needed = [context.cwd, ...context.protectedPaths.gitFolders, ...policy.writable, ...policy.shown]
+    const places = needed.flatMap((path) => entryOf(path) ?? [])
     return temp.prepare([...this.ownEntries, ...places, ...entriesIn(texts.join('\n'))])
   }
 
