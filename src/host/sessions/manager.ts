@@ -238,8 +238,8 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
     if (worktree === false && !worktreeAround(realPath(cwd), this.home)) return this.acquire(cwd, onWarning)
     const claim = await (await this.loadWorktrees()).claim(realPath(cwd), worktree, onProgress)
     try {
-      const { runtime, release } = await this.acquire(existsSync(claim.cwd) ? claim.cwd : '.', onWarning)
-      return { runtime, release: () => release().finally(claim.release) }
+      const handle = await this.acquire(existsSync(claim.cwd) ? claim.cwd : '.', onWarning)
+      return { runtime: handle.runtime, release: () => handle.release().finally(claim.release) }
     } catch (error) {
       claim.release()
       throw error
