@@ -3,6 +3,7 @@ import { ProcessTerminal } from '@earendil-works/pi-tui/dist/terminal.js'
 import { setCapabilities } from '@earendil-works/pi-tui/dist/terminal-image.js'
 import { type Component, TuiBase } from '@earendil-works/pi-tui/dist/tui.js'
 import { type Caret, rowsAboveCaret } from './reflow.ts'
+import { TerminalWindow } from './window.ts'
 
 /** What is on the screen. */
 export interface View {
@@ -45,6 +46,7 @@ const move = (rows: number): string => (rows === 0 ? '' : `${CSI}${Math.abs(rows
  */
 export class Screen extends TuiBase {
   readonly mode = 'regular'
+  readonly window = new TerminalWindow((text) => this.terminal.write(text))
   private view: View = {
     takeSettled: () => [],
     takeRest: () => [],
@@ -65,6 +67,7 @@ export class Screen extends TuiBase {
     super(new ProcessTerminal(), true)
     // A link then shows where it leads, and nothing is asked of the terminal at the start.
     setCapabilities({ images: null, trueColor: false, hyperlinks: false })
+    this.addInputListener((data) => ({ consume: this.window.read(data) }))
   }
 
   /** Whether anything on the screen takes keys. Until the first session or question is shown, nothing does. */
@@ -131,6 +134,7 @@ export class Screen extends TuiBase {
   /** Late answers to our queries, and the release of the last key, must not reach the shell as typing. */
   async close(): Promise<void> {
     try {
+      this.window.release()
       await this.terminal.drainInput(DRAIN_MS, DRAIN_MS / 10)
       this.printRest()
       if (!this.stopped) this.stop()
@@ -139,12 +143,18 @@ export class Screen extends TuiBase {
     }
   }
 
+  protected override afterTerminalStart(): void {
+    this.window.take()
+  }
+
   protected override beforeTerminalStop(): void {
+    this.window.release()
     this.print(this.view.takeSettled(this.terminal.columns))
     this.drawn = []
   }
 
   protected override getExitRestorePrefix(): string {
+    this.window.release()
     return this.isOnAlternate ? LEAVE_ALTERNATE : ''
   }
 
