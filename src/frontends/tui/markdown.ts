@@ -2,6 +2,7 @@ import { createContext, Script } from 'node:vm'
 import { Markdown, type MarkdownTheme } from '@earendil-works/pi-tui/dist/components/markdown.js'
 import { type TokenKind, tokensOf } from '../../protocol/transcript/syntax.ts'
 import { proseLines } from './markdown-blocks.ts'
+import { withoutWideTables } from './markdown-tables.ts'
 import {
   blue,
   bold,
@@ -91,7 +92,7 @@ function withTimeLimit(job: () => string[]): string[] {
  */
 export function renderMarkdown(text: string, width: number): string[] {
   if (text.length > MAX_LENGTH || hasTooManyMarks(text)) return paragraph(text, width)
-  const options = { preserveOrderedListMarkers: true, renderLatex: false }
+  const options = { preserveOrderedListMarkers: true, renderLatex: false, transform: withoutWideTables }
   try {
     return withTimeLimit(() =>
       new Markdown(safe(text), 0, 0, THEME, undefined, options)

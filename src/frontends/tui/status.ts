@@ -29,7 +29,7 @@ export function statusLine({ state, transcript }: SessionMirror, hint: string, w
     holder === 'elsewhere' && cyan('attached'),
   ]
   const left = `  ${parts.filter(Boolean).join(dim(' · '))}`
-  const gap = width - visibleWidth(left) - hint.length - 1
+  const gap = width - visibleWidth(left) - visibleWidth(hint) - 1
   return gap >= 2 ? left + ' '.repeat(gap) + dim(hint) : fit(left, width)
 }
 
@@ -51,18 +51,18 @@ export function workLines(
   const { jobs, stallSeconds, holder } = state
   const spinner = cyan(SPINNER[Math.floor(Date.now() / TICK_MS) % SPINNER.length] ?? '')
   const row = (name: string, title: string, rest: string): string =>
-    fit(`${spinner} ${bold(safe(name))} ${safe(title)}  ${rest}`, width)
+    fit(`${spinner} ${bold(safe(name))} ${title}  ${rest}`, width)
   const others = [
     ...children
       .filter(({ status }) => status === 'running' && holder !== 'nobody')
       .map(({ id, kind, title }) =>
-        row(kind, oneLine(title, 60), dim(safe(oneLine(latestCalls.get(id) ?? '', width)))),
+        row(kind, fit(safe(oneLine(title, 60)), 60), dim(safe(oneLine(latestCalls.get(id) ?? '', width)))),
       ),
     ...jobs.map((job) => {
       // On a narrow screen the command gives way, since half an address is of no use.
       const links = linksOf(job)
       const room = Math.max(8, Math.min(60, width - links.join('  ').length - 12))
-      return row(`job ${job.id}`, oneLine(job.command, room), links.map((url) => cyan(underline(url))).join('  '))
+      return row(`job ${job.id}`, fit(safe(oneLine(job.command, room)), room), links.map((url) => cyan(underline(url))).join('  '))
     }),
   ]
   if (activity === undefined) return others

@@ -1,3 +1,4 @@
+import { sliceByColumn, visibleWidth } from '@earendil-works/pi-tui/dist/utils.js'
 import { oneLine } from '../../util/text.ts'
 import { isOpen, type Item, type ReplyItem, type Transcript } from '../../protocol/transcript/reducer.ts'
 import { scanBlocks, visibleTail } from './markdown-blocks.ts'
@@ -196,7 +197,8 @@ export class TranscriptView {
     const text = visibleTail(reply.text.slice(this.written), rows, width)
     const render = this.isTailSlow ? paragraph : this.optionsFor(width).markdown
     const startedAt = performance.now()
-    const lines = reply.text === '' ? [fit(dim(italic(`∴ ${thought.slice(4 - width)}`)), width)] : render(text, width)
+    const end = sliceByColumn(thought, Math.max(0, visibleWidth(thought) + 4 - width), width, true)
+    const lines = reply.text === '' ? [fit(dim(italic(`∴ ${end}`)), width)] : render(text, width)
     this.isTailSlow ||= performance.now() - startedAt > SLOW_FRAME_MS
     this.tail = { of: reply, size, lines: ['', ...lines] }
     return this.tail.lines
