@@ -9,7 +9,9 @@ import { Chat } from './chat.ts'
 import type { FullView } from './full-view.ts'
 import { InputRouter } from './input-router.ts'
 import { handleGlobalKey, keyboardFor } from './keys.ts'
+import { firstUnseen, saveFirstUnseen } from './last-seen.ts'
 import { DOUBLE_ESCAPE } from './panels.ts'
+import { Presence } from './presence.ts'
 import type { Screen } from './screen.ts'
 import { SessionMirror } from './session-mirror.ts'
 
@@ -46,6 +48,8 @@ export class App {
   readonly writtenTurns = new Set<string>()
   manager: SessionManager
   chat: Chat | undefined
+  private readonly layers: readonly Layer[]
+  private presence: Presence | undefined
   private fullView: FullView | undefined
   private readonly shownWarnings = new Set<string>()
   /** Warnings that came before there was a chat to show them in. */
@@ -55,6 +59,7 @@ export class App {
   constructor(screen: Screen, start: Start, quit: () => void) {
     this.screen = screen
     this.quit = quit
+    this.layers = start.layers
     this.manager = this.createManager(start)
     screen.addInputListener((data) => ({ consume: this.handleFullViewKey(data) || handleGlobalKey(this, data) }))
   }
@@ -73,7 +78,7 @@ export class App {
       if (codeOf(error) !== 'MISSING_KEY' || choice.model !== undefined || id !== undefined) throw error
       return this.startFirstRun(start, cwd)
     }
-    const chat = this.show(await SessionMirror.open(client))
+    const chat = this.show(await this.mirror(client))
     if (chat.session.state.holder === 'here' || (await this.applyFlags(chat, start)))
       chat.submit(start.prompt, 'followup')
     else chat.restoreDraft({ text: start.prompt })
@@ -102,10 +107,11 @@ export class App {
   /** Leaves the present session for that of `client`, and takes the draft along. If that fails, the present one stays. */
   async switchTo(client: SessionClient, { keepsMode = false } = {}): Promise<Chat> {
     const leaving = this.chat
-    const session = await SessionMirror.open(client)
+    const session = await this.mirror(client)
     if (keepsMode && leaving) await client.configure({ mode: leaving.session.state.mode })
-    const left = await leaving?.leave()
+    const left = await this.leave()
     await leaving?.session.close().catch((error: unknown) => leaving.showError(error))
+    if (left && leaving) this.noteSeen(left, leaving)
     const chat = this.show(session)
     if (leaving) chat.restoreDraft(leaving.takeDraft())
     if (left?.note) chat.notify(left.note)
@@ -114,9 +120,10 @@ export class App {
 
   /** Leaves the session, and stops all that this process holds. */
   async close(): Promise<{ readonly left?: LeftSession; readonly errors: unknown[] }> {
-    const left = await this.chat?.leave()
+    const left = await this.leave()
     // The manager closes the client last, so the transcript still gets the end of a turn that is stopped.
     const errors = await this.manager.close()
+    if (left && this.chat) this.noteSeen(left, this.chat)
     await this.stopDemo?.()
     return { left, errors }
   }
@@ -138,6 +145,19 @@ export class App {
         if (chat === this.chat) this.setFullView(this.fullView ? undefined : new FullView(chat.transcriptView))
       }),
     )
+  }
+
+  private mirror(client: SessionClient): Promise<SessionMirror> {
+    return SessionMirror.open(client, () => firstUnseen(this.manager.home, client.id))
+  }
+
+  private async leave(): Promise<LeftSession | undefined> {
+    this.presence?.close()
+    return this.chat?.leave()
+  }
+
+  private noteSeen({ id }: LeftSession, { session }: Chat): void {
+    saveFirstUnseen(this.manager.home, id, session.absence?.from ?? session.transcript.nextSeq)
   }
 
   private setFullView(view: FullView | undefined): void {
@@ -205,6 +225,7 @@ export class App {
     this.setFullView(undefined)
     const chat = (this.chat = new Chat(this, session))
     for (const text of [...session.state.warnings, ...this.earlyWarnings.splice(0)]) this.warn(text)
+    this.presence = new Presence(chat, this.layers)
     this.screen.show(chat, keyboardFor(chat, this.quit))
     return chat
   }

@@ -8,7 +8,7 @@ const [ESC, BELL] = ['\u001B', '\u0007']
 const MAX_LENGTH = 200
 
 /** Inside tmux, `TERM` and `TERM_PROGRAM` name tmux, and only the terminal's other variables are left. */
-function methodOf(env: NodeJS.ProcessEnv): NotifyMethod {
+function methodOf(env: NodeJS.ProcessEnv): Exclude<NotifyMethod, 'auto'> {
   const names = [env.TERM, env.TERM_PROGRAM, env.LC_TERMINAL].join(' ')
   if (/kitty/.test(names)) return 'osc99'
   if (/iTerm/.test(names)) return 'osc9'

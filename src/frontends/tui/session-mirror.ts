@@ -7,6 +7,7 @@ import type {
   Subscription,
   WaitingMessage,
 } from '../../protocol/client.ts'
+import { CatchUp } from '../../protocol/transcript/catch-up.ts'
 import { type Item, Transcript } from '../../protocol/transcript/reducer.ts'
 import { messageOf } from '../../util/errors.ts'
 
@@ -25,6 +26,10 @@ export class SessionMirror {
   commands: readonly CommandInfo[] = []
   /** Hears each new update once it has been applied. `before` is the state that it found. */
   onUpdate: (update: SessionUpdate, before: LiveState) => void = () => {}
+  /** Hears the same, for what is outside the screen. */
+  onApplied: (update: SessionUpdate) => void = () => {}
+  /** While the person is away: the seq of the first event that they have not seen, and what has happened since. */
+  absence: { readonly from: number; readonly catchUp: CatchUp } | undefined
   /** Hears that `transcript` was replaced, once the new one is complete. `notice` is the item that tells of the rewind. */
   onReplaced: (notice: Item | undefined) => void = () => {}
   /** Resolves once `transcript` holds all past events. */
@@ -39,9 +44,10 @@ export class SessionMirror {
   }
 
   /** Resolves once it has caught up with the session. If that fails, it closes the client. */
-  static async open(client: SessionClient): Promise<SessionMirror> {
+  static async open(client: SessionClient, firstUnseen: () => number): Promise<SessionMirror> {
     try {
       const mirror = new SessionMirror(client, await client.state())
+      if (!mirror.state.isEmpty) mirror.beginAbsence(firstUnseen())
       await Promise.all([mirror.subscribe(), mirror.refreshCommands()])
       return mirror
     } catch (error) {
@@ -63,6 +69,10 @@ export class SessionMirror {
       () => {},
     )
     await Promise.race([request, delay(COMMANDS_WAIT_MS, undefined, { ref: false })])
+  }
+
+  beginAbsence(from = this.transcript.nextSeq): void {
+    this.absence ??= { from, catchUp: new CatchUp(from) }
   }
 
   close(): Promise<void> {
@@ -103,7 +113,10 @@ export class SessionMirror {
     else if (update.kind === 'end') this.state = { ...before, status: 'idle', isBusy: false, asks: [], jobs: [] }
     if (update.kind === 'log' && update.event.type === 'session/rewound' && !isLive)
       this.rewindNotice = transcript.items.at(-1)
+    if (update.kind === 'log') this.absence?.catchUp.apply(update.event)
     if (this.state !== before && !this.state.isBusy) transcript.markIdle()
-    if (isLive || update.kind !== 'log') this.onUpdate(update, before)
+    if (!isLive && update.kind === 'log') return
+    this.onUpdate(update, before)
+    this.onApplied(update)
   }
 }

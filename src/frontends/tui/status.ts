@@ -62,7 +62,11 @@ export function workLines(
       // On a narrow screen the command gives way, since half an address is of no use.
       const links = linksOf(job)
       const room = Math.max(8, Math.min(60, width - links.join('  ').length - 12))
-      return row(`job ${job.id}`, fit(safe(oneLine(job.command, room)), room), links.map((url) => cyan(underline(url))).join('  '))
+      return row(
+        `job ${job.id}`,
+        fit(safe(oneLine(job.command, room)), room),
+        links.map((url) => cyan(underline(url))).join('  '),
+      )
     }),
   ]
   if (activity === undefined) return others

@@ -58,6 +58,12 @@ export class TranscriptView {
     return this.transcript.items
   }
 
+  /** Whether the scrollback has the last turn already, as it has for a fork of the session that was shown before. */
+  get isLastTurnWritten(): boolean {
+    const turn = this.items.findLast(({ kind }) => kind === 'turn')
+    return turn !== undefined && this.isWritten(turn)
+  }
+
   load(): Promise<void> {
     return (this.loading ??= import('./markdown.ts').then(({ renderMarkdown }) => {
       this.markdown = renderMarkdown

@@ -15,6 +15,7 @@ export class TerminalWindow {
   lastKeyAt = -Infinity
   /** Hears of each change of `hasFocus`. */
   onFocus: () => void = () => {}
+  onKey: () => void = () => {}
   private readonly write: (text: string) => void
   private title: string | undefined
   private isOurs = false
@@ -47,8 +48,10 @@ export class TerminalWindow {
   /** Takes all input, and returns whether this was a report and not a key. */
   read(data: string): boolean {
     const isReport = data === FOCUS_IN || data === FOCUS_OUT
-    if (!isReport) this.lastKeyAt = performance.now()
-    else if (this.hasFocus !== (data === FOCUS_IN)) {
+    if (!isReport) {
+      this.lastKeyAt = performance.now()
+      this.onKey()
+    } else if (this.hasFocus !== (data === FOCUS_IN)) {
       this.hasFocus = data === FOCUS_IN
       this.onFocus()
     }

@@ -87,6 +87,11 @@ export const BUNDLES: Readonly<Record<string, Readonly<Record<string, StockRow>>
     commands: foundation(CORE_PLUGINS.commands),
     agents: foundation(CORE_PLUGINS.agents),
     loop: foundation(CORE_PLUGINS.loop, { maxParallelToolCalls: COUNT }),
+    // The terminal UI reads these settings itself, so there is nothing to run.
+    terminal: row(() => {}, {
+      isDormant: true,
+      keys: { notify: { enum: ['auto', 'bell', 'osc9', 'osc777', 'osc99', 'off'] }, title: { type: 'boolean' } },
+    }),
   },
   storage: { store: foundation(homeStore), control: foundation(control) },
   models: {
