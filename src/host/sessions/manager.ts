@@ -238,7 +238,8 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
     if (worktree === false && !worktreeAround(realPath(cwd), this.home)) return this.acquire(cwd, onWarning)
     const claim = await (await this.loadWorktrees()).claim(realPath(cwd), worktree, onProgress)
     try {
-      const handle = await this.acquire(existsSync(claim.cwd) ? claim.cwd : '.', onWarning)
+      // A stored session whose folder is gone says so when it is opened.
+      const handle = await this.acquire(id === undefined || existsSync(claim.cwd) ? claim.cwd : '.', onWarning)
       return { runtime: handle.runtime, release: () => handle.release().finally(claim.release) }
     } catch (error) {
       claim.release()
