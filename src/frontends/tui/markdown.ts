@@ -3,6 +3,7 @@ import { Markdown, type MarkdownTheme } from '@earendil-works/pi-tui/dist/compon
 import { renderWithCjkHints } from '../../protocol/transcript/cjk.ts'
 import { type TokenKind, tokensOf } from '../../protocol/transcript/syntax.ts'
 import { proseLines } from './markdown-blocks.ts'
+import { withoutWideTables } from './markdown-tables.ts'
 import {
   blue,
   bold,
@@ -92,7 +93,7 @@ function withTimeLimit(job: () => string[]): string[] {
  */
 export function renderMarkdown(text: string, width: number): string[] {
   if (text.length > MAX_LENGTH || hasTooManyMarks(text)) return paragraph(text, width)
-  const options = { preserveOrderedListMarkers: true, renderLatex: false }
+  const options = { preserveOrderedListMarkers: true, renderLatex: false, transform: withoutWideTables }
   try {
     return withTimeLimit(() =>
       renderWithCjkHints(safe(text), (source) =>
