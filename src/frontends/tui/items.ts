@@ -1,7 +1,9 @@
+import { visibleWidth } from '@earendil-works/pi-tui/dist/utils.js'
 import { type Line, plainLine, sliceLine, textOfLine, trimLines } from '../../util/styled-text.ts'
 import { count, oneLine } from '../../util/text.ts'
+import { type CallState, CUT_LABELS, STATE_LABELS, stateOfCall } from '../../protocol/transcript/call-state.ts'
 import { withHeader } from '../../protocol/transcript/file-diffs.ts'
-import type { CallItem, Item } from '../../protocol/transcript/reducer.ts'
+import type { CallItem, Item, ReplyItem } from '../../protocol/transcript/reducer.ts'
 import { showsScreen } from '../../protocol/transcript/subject.ts'
 import { summaryLines } from '../../protocol/transcript/summary-lines.ts'
 import {
@@ -32,6 +34,16 @@ const FOLDED = { diff: 16, output: 4, ownOutput: 40, input: 12, screen: 12 }
 const MARGIN = '    '
 /** Tools whose result is shown as a count of lines, since its first lines would say little. */
 const COUNTED = new Set(['read', 'grep', 'glob', 'web_fetch', 'skill'])
+const MARKS: Record<CallState, string> = {
+  running: cyan('○'),
+  waiting: magenta('○'),
+  done: green('●'),
+  failed: red('✗'),
+  refused: red('✗'),
+  'sent-back': magenta('↩'),
+  stopped: red('✗'),
+  lost: red('?'),
+}
 
 const more = (lines: number): string => dim(`${MARGIN}… ${count(lines, 'more line')} (ctrl+o)`)
 const indented = (text: string, width: number, style: Style): string[] =>
@@ -66,6 +78,11 @@ export function renderReasoning(reasoning: string, { width, isExpanded }: Render
       ? paragraph(reasoning.trim(), width, style, dim('∴ '))
       : [fit(style(`∴ ${safe(oneLine(reasoning, width))}`), width)]),
   ]
+}
+
+/** The start of a reply is in the scrollback before it breaks off, so the word on that comes after it. */
+export function renderCut({ cut: cause }: ReplyItem, width: number): string[] {
+  return cause ? paragraph(CUT_LABELS[cause], width, cause === 'stopped' ? dim : red, dim('  ⋯ '), MARGIN.length) : []
 }
 
 export function renderTodo(lines: readonly string[], width: number): string[] {
@@ -110,13 +127,15 @@ function callBody(call: CallItem, { width, isExpanded }: RenderOptions): string[
 function renderCall(call: CallItem, options: RenderOptions): string[] {
   const { name, subject, result } = call
   const { width, isExpanded } = options
-  const mark = !result ? cyan('○') : result.isError ? red('✗') : green('●')
+  const state = stateOfCall(call)
+  const label = result?.state || state === 'waiting' ? magenta(`  ${STATE_LABELS[state]}`) : ''
   const size =
     result && !result.isError && COUNTED.has(name)
       ? dim(`  ${count(result.text.trimEnd().split('\n').length, 'line')}`)
       : ''
-  const isCut = oneLine(subject, width) !== subject || name.length + subject.length + 3 > width
-  const title = fit(`${mark} ${bold(safe(oneLine(name, width)))} ${safe(oneLine(subject, width))}${size}`, width)
+  const isCut = oneLine(subject, width) !== subject || name.length + visibleWidth(subject + label) + 3 > width
+  const words = `${MARKS[state]} ${bold(safe(oneLine(name, width)))} ${safe(oneLine(subject, width))}${size}`
+  const title = fit(words, Math.max(1, width - visibleWidth(label))) + label
   const blocked = (result?.blocked ?? []).flatMap((note) =>
     paragraph(note, width, magenta, magenta('  ! '), MARGIN.length),
   )
@@ -166,6 +185,7 @@ export function renderItem(item: Item, options: RenderOptions, follows?: Item['k
       return [
         ...renderReasoning(item.reasoning, options),
         ...(item.text.trim() ? ['', ...options.markdown(item.text, width)] : []),
+        ...renderCut(item, width),
       ]
     case 'call':
       return [...gap, ...renderCall(item, options)]

@@ -114,7 +114,7 @@ export class SessionMirror {
     if (update.kind === 'log' && update.event.type === 'session/rewound' && !isLive)
       this.rewindNotice = transcript.items.at(-1)
     if (update.kind === 'log') this.absence?.catchUp.apply(update.event)
-    if (this.state !== before && !this.state.isBusy) transcript.markIdle()
+    if (this.state !== before) transcript.applyState(this.state)
     if (!isLive && update.kind === 'log') return
     this.onUpdate(update, before)
     this.onApplied(update)

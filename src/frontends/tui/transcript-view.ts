@@ -2,7 +2,7 @@ import { sliceByColumn, visibleWidth } from '@earendil-works/pi-tui/dist/utils.j
 import { oneLine } from '../../util/text.ts'
 import { isOpen, type Item, type ReplyItem, type Transcript } from '../../protocol/transcript/reducer.ts'
 import { scanBlocks, visibleTail } from './markdown-blocks.ts'
-import { type RenderOptions, renderItem, renderReasoning } from './items.ts'
+import { type RenderOptions, renderCut, renderItem, renderReasoning } from './items.ts'
 import { dim, fit, italic, paragraph, safe } from './style.ts'
 
 /** How far back a resumed session and the full view go. The rest is dropped, so memory doesn't grow with the session. */
@@ -188,7 +188,11 @@ export class TranscriptView {
     const done = reply.isOpen ? rest.slice(0, scanBlocks(rest).settled) : rest
     this.written = (this.written ?? 0) + done.length
     if (done !== '') this.isTailSlow = false
-    return [...reasoning, ...(done.trim() ? ['', ...options.markdown(done.trimEnd(), width)] : [])]
+    return [
+      ...reasoning,
+      ...(done.trim() ? ['', ...options.markdown(done.trimEnd(), width)] : []),
+      ...renderCut(reply, width),
+    ]
   }
 
   /** Kept from frame to frame, so that a key press doesn't pay for parsing it again. */
