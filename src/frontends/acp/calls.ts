@@ -3,6 +3,7 @@ import type { ToolCall, ToolCallContent, ToolKind } from '@agentclientprotocol/s
 import { absolutePath } from '../../util/paths.ts'
 import { oneLine } from '../../util/text.ts'
 import { isRecord, tryParseJson } from '../../util/values.ts'
+import { STATE_LABELS } from '../../protocol/transcript/call-state.ts'
 import { fenced } from '../../protocol/transcript/fence.ts'
 import { type FileDiff, titleOfDiff } from '../../protocol/transcript/file-diffs.ts'
 import type { CallItem } from '../../protocol/transcript/reducer.ts'
@@ -65,7 +66,13 @@ function contentOfDiff(file: FileDiff): ToolCallContent[] {
 function contentOf({ name, subject, output, result }: CallItem): ToolCallContent[] {
   const text = result?.text ?? output
   const blocked = (result?.blocked ?? []).map((note) => prose(`**Stopped by the sandbox**\n\n${fenced(note)}`))
-  return [...(name === 'present_plan' ? [prose(subject)] : []), ...blocked, ...(text ? [prose(fenced(text))] : [])]
+  const ending = result?.state ? [prose(`(${STATE_LABELS[result.state]})`)] : []
+  return [
+    ...(name === 'present_plan' ? [prose(subject)] : []),
+    ...ending,
+    ...blocked,
+    ...(text ? [prose(fenced(text))] : []),
+  ]
 }
 
 function fileOf({ name, arguments: raw }: CallItem, cwd: string): { path: string; line?: number } | undefined {
@@ -74,6 +81,12 @@ function fileOf({ name, arguments: raw }: CallItem, cwd: string): { path: string
   const { offset } = args
   const hasLine = typeof offset === 'number' && Number.isInteger(offset) && offset > 0 && offset < 2 ** 32
   return { path: absolutePath(args.file_path, cwd), ...(hasLine && { line: offset }) }
+}
+
+/** The protocol has one status for all that did not succeed, so the card's content says how it ended. */
+function statusOf({ result, isWaiting }: CallItem): Card['status'] {
+  if (result) return result.isError || result.state ? 'failed' : 'completed'
+  return isWaiting ? 'pending' : 'in_progress'
 }
 
 /** What changes while a call runs. */
@@ -86,7 +99,7 @@ export function progressOf(call: CallItem, cwd: string): Pick<Card, 'status' | '
       : (result?.diffs ?? []).map((one) => ({ ...one, path: absolutePath(one.path, cwd) }))
   const places = diffs.flatMap(({ path, diff }) => hunksOf(diff).map(({ line }) => ({ path, line })))
   return {
-    status: result ? (result.isError ? 'failed' : 'completed') : 'in_progress',
+    status: statusOf(call),
     content: diffs.length > 0 ? diffs.flatMap(contentOfDiff) : contentOf(call),
     ...(places.length > 0 ? { locations: places } : file && { locations: [file] }),
   }

@@ -179,8 +179,9 @@ export class EditorSession {
   private async takeBackRefusedTurn(): Promise<void> {
     const turn = this.wordsOnlyTurn
     this.wordsOnlyTurn = undefined
-    this.view.say("Note: the provider's filter withheld the reply.")
     if (turn === undefined) return
+    // The note that says why the turn ended would go with the turn.
+    this.view.flush()
     await this.client
       .rewind({ turn, files: false })
       .catch((error: unknown) => this.view.say(`Note: the prompt is still in the conversation: ${messageOf(error)}`))

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import type { ToolCall } from '@agentclientprotocol/sdk'
 import { count } from '../../util/text.ts'
+import { CUT_LABELS } from '../../protocol/transcript/call-state.ts'
 import { fenced } from '../../protocol/transcript/fence.ts'
 import { type CallItem, isOpen, type Item, type ReplyItem, type Transcript } from '../../protocol/transcript/reducer.ts'
 import { summaryText } from '../../protocol/transcript/summary-lines.ts'
@@ -88,6 +89,8 @@ export class TranscriptSender {
     const { id = randomUUID(), sent } = this.reply ?? {}
     this.chunk('agent_thought_chunk', item.reasoning.slice(sent?.reasoning.length), id, !sent?.reasoning)
     this.chunk('agent_message_chunk', item.text.slice(sent?.text.length), id, !sent?.text)
+    // An editor can't take text back, so it is told that the text doesn't count.
+    if (item.cut && item.cut !== 'stopped') this.chunk('agent_message_chunk', `Note: ${CUT_LABELS[item.cut]}\n\n`)
     this.reply = item.isOpen ? { id, sent: item } : undefined
   }
 

@@ -90,6 +90,7 @@ export class View {
     for (const { id, url } of newLinks(state.jobs, this.jobs)) this.say(`Job ${id} listens at <${url}>.`)
     this.jobs = state.jobs
     this.state = state
+    this.transcript.applyState(state)
   }
 
   private flushSoon(): void {
