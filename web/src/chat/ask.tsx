@@ -1,12 +1,11 @@
 import { type ReactNode, useEffect, useRef, useState } from 'react'
 import {
-  ALLOW_REGISTRIES,
-  allowFor,
+  type ApprovalAction,
+  approvalFor,
   isAboutHost,
   labelOfPattern,
   offeredRules,
   offersRegistries,
-  type Scope,
   sentence,
   splitRule,
   withPattern,
@@ -14,6 +13,7 @@ import {
 import type { AskAnswer, OpenAsk, Preview } from '../../../src/protocol/client.ts'
 import { Problem } from '../common/dialog.tsx'
 import { useAction } from '../common/loading.ts'
+import { DOUBLE_CLICK_MS } from '../common/repeats.ts'
 import { Code } from '../text/code.tsx'
 import { Diff, Diffs } from '../text/diff.tsx'
 import { Markdown } from '../text/markdown.tsx'
@@ -30,9 +30,6 @@ function Subject({ preview }: { readonly preview: Preview }): ReactNode {
     <Code language="json" text={visible(preview.json)} />
   )
 }
-
-/** A double click or a double tap is over within this time. */
-const DOUBLE_CLICK_MS = 500
 
 /** The rules that a lasting yes grants. The person can edit the pattern of each. */
 function Rules({
@@ -72,7 +69,7 @@ interface Props {
 
 /** An approval, a plan or a question. It waits in the session's holder, so a reload doesn't lose it. */
 function AskCard({ feed, ask, onAnswer }: Props): ReactNode {
-  const { run, isBusy, problem } = useAction()
+  const { run, isBusy, problem } = useAction(feed.isConnected)
   const [words, setWords] = useState('')
   const [edited, setEdited] = useState<readonly string[]>()
   const lasting = useRef<HTMLDivElement>(null)
@@ -95,10 +92,10 @@ function AskCard({ feed, ask, onAnswer }: Props): ReactNode {
   if (ask.kind === 'question') {
     return (
       <section className="ask" aria-label="Question">
-        <h2>
-          {whose}
-          {ask.question.question}
-        </h2>
+        {whose}
+        <div className="question">
+          <Markdown text={ask.question.question} />
+        </div>
         <form action={() => answer({ text: words })}>
           {ask.question.options?.map((text) => button(text, { text }))}
           {field('Your own answer')}
@@ -113,7 +110,9 @@ function AskCard({ feed, ask, onAnswer }: Props): ReactNode {
   const { request, preview } = ask
   const isPlan = request.kind === 'plan'
   const rules = edited ?? offeredRules(request)
-  const allow = (scope: Scope): AskAnswer => ({ approval: allowFor(scope, edited ?? request.suggested) })
+  const choose = (action: Exclude<ApprovalAction, 'edit'>): AskAnswer => ({
+    approval: approvalFor(request, action, { rules, remark: words }),
+  })
   return (
     <section className="ask" aria-label={isPlan ? 'Plan' : 'Approval'}>
       <h2>
@@ -124,9 +123,9 @@ function AskCard({ feed, ask, onAnswer }: Props): ReactNode {
       <div className="subject" tabIndex={0}>
         <Subject preview={preview} />
       </div>
-      <form action={() => answer({ approval: { kind: 'no', reason: words || undefined } })}>
-        {button(isPlan ? 'Carry it out' : 'Allow once', { approval: { kind: 'once' } }, 'primary')}
-        {offersRegistries(request) && button('Allow all registries here', { approval: ALLOW_REGISTRIES })}
+      <form action={() => answer(choose('no'))}>
+        {button(isPlan ? 'Carry it out' : 'Allow once', choose('once'), 'primary')}
+        {offersRegistries(request) && button('Allow all registries here', choose('registries'))}
         {field(isPlan ? 'What to change' : 'Why not')}
         <button disabled={isBusy}>{isPlan ? 'Send it back' : 'Refuse'}</button>
       </form>
@@ -136,9 +135,9 @@ function AskCard({ feed, ask, onAnswer }: Props): ReactNode {
           <div className="rules">
             <Rules rules={rules} onChange={setEdited} />
           </div>
-          {button('For this session', allow('session'))}
-          {button('Always here', allow('project'))}
-          {button('Everywhere', allow('everywhere'))}
+          {button('For this session', choose('session'))}
+          {button('Always here', choose('project'))}
+          {button('Everywhere', choose('everywhere'))}
         </div>
       )}
     </section>
@@ -147,7 +146,7 @@ function AskCard({ feed, ask, onAnswer }: Props): ReactNode {
 
 /**
  * The cards that wait for an answer. When one goes, another takes its place under the pointer, so for a moment after
- * each change the buttons take no clicks. Nor do they take an Enter that is held down.
+ * each change the buttons take no clicks. That covers a card that another tab has answered, too.
  */
 export function AskCards({ feed, onAnswer }: Omit<Props, 'ask'>): ReactNode {
   const ids = feed.asks.map(({ id }) => id).join()
@@ -159,7 +158,6 @@ export function AskCards({ feed, onAnswer }: Omit<Props, 'ask'>): ReactNode {
   return (
     <div
       className={ids === settledIds ? 'asks' : 'asks settling'}
-      onKeyDown={(event) => event.repeat && event.key === 'Enter' && event.preventDefault()}
     >
       {feed.asks.map((ask) => (
         <AskCard key={ask.id} {...{ feed, ask, onAnswer }} />

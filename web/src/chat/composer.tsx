@@ -1,15 +1,26 @@
 import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from 'react'
 import type { CommandInfo } from '../../../src/protocol/client.ts'
+import { commandIn, firstWordOf } from '../../../src/protocol/commands.ts'
 import type { ImageBlock } from '../../../src/protocol/display.ts'
+import { api } from '../common/api.ts'
 import { Problem } from '../common/dialog.tsx'
 import { useAction, useLoaded } from '../common/loading.ts'
 import type { Draft, DraftState } from './draft.ts'
+import { HelpDialog } from './help.tsx'
 import { urlOf } from './images.tsx'
+import { actionOf } from './keys.ts'
+import { HELP, type PageCommand, withPageCommands } from './page-commands.ts'
+import { PromptSearch } from './prompt-picker.tsx'
 
 interface Props {
   readonly draft: DraftState
   /** The route that lists the commands to offer. */
   readonly commandsPath: string
+  readonly pageCommands?: readonly PageCommand[]
+  /** The earlier prompts that ↑ recalls, oldest first. */
+  readonly prompts?: readonly string[]
+  /** A failure to send is no longer shown once this changes. */
+  readonly isConnected?: boolean
   /** Whether a turn is under way, which Enter then steers. */
   readonly isRunning?: boolean
   /** It returns false to keep the draft. */
@@ -34,15 +45,21 @@ function readImage(file: File): Promise<ImageBlock> {
   })
 }
 
-export function Composer({ draft, commandsPath, isRunning, onSend, onStop, onUp, children }: Props): ReactNode {
+export function Composer(props: Props): ReactNode {
+  const { draft, commandsPath, pageCommands = [], prompts = [], isRunning, onSend, onStop, onUp, children } = props
   const { text, images, change } = draft
-  const { run, isBusy, problem } = useAction()
+  const { run, problem } = useAction(draft.id, props.isConnected, commandsPath)
+  const attaching = useAction(draft.id)
+  const [help, setHelp] = useState<readonly CommandInfo[]>()
+  const [isSearching, setSearching] = useState(false)
+  const [recalled, setRecalled] = useState(-1)
+  const withOwn = (commands: readonly CommandInfo[]): PageCommand[] => withPageCommands(commands, [HELP, ...pageCommands])
   const box = useRef<HTMLTextAreaElement>(null)
   const [highlighted, setHighlighted] = useState(0)
   const [dismissed, setDismissed] = useState<string>()
   const typedName = draft.id === dismissed ? undefined : /^\/([\w:-]*)$/.exec(text)?.[1]
   const { value } = useLoaded<{ commands: CommandInfo[] }>(typedName === undefined ? undefined : commandsPath)
-  const offers = typedName === undefined ? [] : (value?.commands ?? []).filter(({ name }) => name.startsWith(typedName))
+  const offers = typedName === undefined || !value ? [] : withOwn(value.commands).filter(({ name }) => name.startsWith(typedName))
   const offered = offers[highlighted % offers.length]
   const isEmpty = text.trim() === '' && images.length === 0
   useLayoutEffect(() => {
@@ -55,21 +72,51 @@ export function Composer({ draft, commandsPath, isRunning, onSend, onStop, onUp,
     box.current?.style.setProperty('height', `${box.current.scrollHeight}px`)
   }, [text])
 
+  /** A mistyped command is refused here, before anything is made for it. It returns false to keep the draft. */
+  async function dispatch(as: 'followup' | 'steer'): Promise<unknown> {
+    if (!text.startsWith('/')) return onSend(draft, as)
+    const line = text.trim()
+    const commands = withOwn((await api<{ commands: CommandInfo[] }>('GET', commandsPath)).commands)
+    const name = commandIn(commands, line)
+    const command = commands.find((known) => known.name === name)
+    if (command !== HELP && !command?.run) return onSend(draft, as)
+    if (command === HELP) setHelp(commands)
+    await command?.run?.(line.slice(firstWordOf(line).length).trim())
+    // Such a command has no use for images, so they stay.
+    change((now) => ({ text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text }))
+    return false
+  }
+
+  /** Steps through the earlier prompts, unless the editor holds the person's own words. It says whether it did. */
+  function recall(step: -1 | 1): boolean {
+    const from = text === '' ? prompts.length : recalled
+    if (text !== '' && prompts[from] !== text) return false
+    const { selectionStart = 0 } = box.current ?? {}
+    const passed = step < 0 ? text.slice(0, selectionStart) : text.slice(selectionStart)
+    if (passed.includes('\n') || from + step < 0 || from + step > prompts.length) return false
+    setRecalled(from + step)
+    change(() => ({ text: prompts[from + step] ?? '' }))
+    return true
+  }
+
   function submit(as: 'followup' | 'steer'): void {
-    if (isEmpty || isBusy) return
+    if (isEmpty || attaching.isBusy) return
     // Whatever was typed while it was on its way stays.
     const clear = (): void =>
       change((now) => ({
         text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text,
         images: now.images.filter((image) => !images.includes(image)),
       }))
-    void run(async () => (await onSend(draft, as)) !== false && clear())
+    void run(async () => (await dispatch(as)) !== false && clear())
     box.current?.focus()
   }
 
   function attach(files: FileList | null): void {
     const picked = Array.from(files ?? []).filter(({ type }) => type.startsWith('image/'))
-    if (picked.length > 0) void run(async () => draft.attach(await Promise.all(picked.map(readImage))))
+    if (picked.length === 0) return
+    // A second paste is no repeat, so it is attached even while the first is being read.
+    const attached = Promise.all(picked.map(readImage)).then(draft.attach)
+    void attaching.run(() => attached)
   }
 
   const complete = ({ name }: CommandInfo): void => {
@@ -78,17 +125,15 @@ export function Composer({ draft, commandsPath, isRunning, onSend, onStop, onUp,
   }
 
   function onKeyDown(event: KeyboardEvent): void {
-    const { key, shiftKey, altKey } = event
-    // That Enter or Escape belongs to the input method.
-    if (event.nativeEvent.isComposing) return
-    if (offered && (key === 'ArrowDown' || key === 'ArrowUp'))
-      setHighlighted((highlighted + (key === 'ArrowDown' ? 1 : offers.length - 1)) % offers.length)
-    else if (offered && (key === 'Tab' || key === 'Enter') && !shiftKey && offered.name !== typedName) complete(offered)
-    else if (key === 'Enter' && !shiftKey) submit(isRunning && !altKey ? 'steer' : 'followup')
-    else if (key === 'ArrowUp' && text === '' && onUp) onUp()
-    else if (key === 'Escape' && offered) setDismissed(draft.id)
-    else if (key === 'Escape' && onStop) void onStop()
-    else return
+    const action = actionOf(event)
+    if (offered && (action === 'down' || action === 'up'))
+      setHighlighted((highlighted + (action === 'down' ? 1 : offers.length - 1)) % offers.length)
+    else if (offered && (action === 'complete' || action === 'send') && offered.name !== typedName) complete(offered)
+    else if (action === 'send' || action === 'queue') submit(isRunning && action === 'send' ? 'steer' : 'followup')
+    else if (action === 'up' && text === '' && onUp) onUp()
+    else if (action === 'stop' && offered) setDismissed(draft.id)
+    else if (action === 'search') setSearching(true)
+    else if (!((action === 'up' && recall(-1)) || (action === 'down' && recall(1)))) return
     event.preventDefault()
   }
 
@@ -117,7 +162,15 @@ export function Composer({ draft, commandsPath, isRunning, onSend, onStop, onUp,
           ))}
         </ul>
       )}
-      <Problem text={problem} />
+      <Problem text={problem ?? attaching.problem} />
+      {help && <HelpDialog commands={help} onClose={() => setHelp(undefined)} />}
+      {isSearching && (
+        <PromptSearch
+          shown={prompts}
+          onPick={(prompt) => (setSearching(false), void draft.takeBack([{ text: prompt, images: [] }]))}
+          onClose={() => setSearching(false)}
+        />
+      )}
       {images.length > 0 && (
         <div className="attached">
           {images.map(({ key, image }, index) => (

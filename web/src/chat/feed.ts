@@ -92,6 +92,16 @@ export class Feed {
     return this.state?.inbox.filter(({ isFromPerson }) => isFromPerson) ?? []
   }
 
+  /** Whether someone is editing a message that waits. It runs by itself when they have finished. */
+  get isHeld(): boolean {
+    return this.waiting.some(({ isHeld }) => isHeld)
+  }
+
+  /** The person's prompts on the page, oldest first. */
+  get prompts(): string[] {
+    return this.transcript.items.flatMap((item) => (item.kind === 'input' && !item.plugin && item.text) || [])
+  }
+
   readonly subscribe = (listener: () => void): (() => void) => {
     this.listeners.add(listener)
     return () => void this.listeners.delete(listener)

@@ -1,24 +1,45 @@
-import { type ReactNode, useState } from 'react'
+import { type KeyboardEvent, type ReactNode, useEffect, useState } from 'react'
 import type { InboxChange } from '../../../src/protocol/client.ts'
 import { count } from '../../../src/protocol/display.ts'
+import { holdWhileEditing } from '../../../src/protocol/hold.ts'
 import { Problem } from '../common/dialog.tsx'
 import { useAction } from '../common/loading.ts'
 import type { Feed } from './feed.ts'
+import { actionOf } from './keys.ts'
 
 interface Editing {
   readonly id: string
   readonly text: string
+  readonly release: () => Promise<void>
+}
+
+interface Props {
+  readonly feed: Feed
+  /** The control that had the focus is about to go. */
+  readonly onLeave: () => void
 }
 
 /** The person's messages that wait, to edit, drop or promote. */
-export function Inbox({ feed }: { readonly feed: Feed }): ReactNode {
-  const { run, problem } = useAction()
+export function Inbox({ feed, onLeave }: Props): ReactNode {
   // Kept here and not in a row, so that an edit in progress outlasts the agent's taking the message.
   const [editing, setEditing] = useState<Editing>()
   const { waiting, client } = feed
+  const { run, problem } = useAction(waiting.map(({ id }) => id).join(), editing?.id, feed.isConnected)
+  useEffect(() => () => void editing?.release(), [editing?.release])
+  const close = (): void => (setEditing(undefined), onLeave())
   const edit = (change: InboxChange): Promise<boolean> => run(() => client.editInbox(change))
-  const save = ({ id, text }: Editing): void =>
-    void edit({ action: 'edit', id, text }).then((isDone) => isDone && setEditing(undefined))
+  const open = (id: string, text: string): void =>
+    void run(async () => setEditing({ id, text, release: await holdWhileEditing(client, id) }))
+  const save = ({ id, text }: Editing): void => void edit({ action: 'edit', id, text }).then((isDone) => isDone && close())
+
+  function onKeyDown(event: KeyboardEvent): void {
+    const action = actionOf(event)
+    if (action === 'stop') close()
+    else if (action === 'send' && event.target instanceof HTMLTextAreaElement) event.target.form?.requestSubmit()
+    else return
+    event.preventDefault()
+  }
+
   if (waiting.length === 0 && !editing && !problem) return null
   return (
     <section className="inbox" aria-label="Pending messages">
@@ -35,7 +56,7 @@ export function Inbox({ feed }: { readonly feed: Feed }): ReactNode {
                   Steer now
                 </button>
               )}
-              <button className="quiet" onClick={() => setEditing({ id, text })}>
+              <button className="quiet" onClick={() => open(id, text)}>
                 Edit
               </button>
               <button className="quiet" onClick={() => void edit({ action: 'drop', ids: [id] })}>
@@ -45,15 +66,16 @@ export function Inbox({ feed }: { readonly feed: Feed }): ReactNode {
           ))}
       </ul>
       {editing && (
-        <form className="inline" action={() => save(editing)}>
+        <form className="inline" action={() => save(editing)} onKeyDown={onKeyDown}>
           <textarea
             aria-label="Pending message"
             autoFocus
             required
+            onFocus={({ target }) => target.setSelectionRange(target.value.length, target.value.length)}
             value={editing.text}
             onChange={({ target }) => setEditing({ ...editing, text: target.value })}
           />
-          <button type="button" onClick={() => setEditing(undefined)}>
+          <button type="button" onClick={close}>
             Cancel
           </button>
           <button className="primary">Save</button>

@@ -3,6 +3,8 @@ import { EFFORTS, MODES } from '../../../src/protocol/display.ts'
 import type { Models } from '../../../src/protocol/http.ts'
 import { Dialog, Problem } from '../common/dialog.tsx'
 import { useAction, useLoaded } from '../common/loading.ts'
+import { KEYS } from './keys.ts'
+import { usePageKey } from './page-keys.ts'
 
 interface ModelProps {
   readonly cwd: string
@@ -67,11 +69,13 @@ function ModelDialog({ cwd, current, onPick, onClose }: ModelProps & { readonly 
 
 export function ModelPicker(props: ModelProps): ReactNode {
   const [isOpen, setOpen] = useState(false)
+  usePageKey('model', props.disabled ? undefined : () => setOpen(true))
   return (
     <>
       <button
         className="quiet model"
         aria-label={`Model: ${props.current}`}
+        title={KEYS.model.keys}
         disabled={props.disabled}
         onClick={() => setOpen(true)}
       >
@@ -106,11 +110,36 @@ function Select({
     >
       {current === undefined && <option value="">{label.toLowerCase()}</option>}
       {options.map((option) => (
-        <option key={option}>{option}</option>
+        <option key={option} value={option}>{option === 'default' ? `default ${label.toLowerCase()}` : option}</option>
       ))}
     </select>
   )
 }
 
-export const ModePicker = (props: SelectProps): ReactNode => <Select label="Mode" options={MODES} {...props} />
-export const EffortPicker = (props: SelectProps): ReactNode => <Select label="Effort" options={EFFORTS} {...props} />
+/** One arrow key changes a list's value, so the mode without a sandbox is confirmed. */
+export function ModePicker({ onPick, ...props }: SelectProps): ReactNode {
+  const [isAsking, setAsking] = useState(false)
+  const close = (): void => setAsking(false)
+  return (
+    <>
+      <Select label="Mode" options={MODES} {...props} onPick={(mode) => (mode === 'full' ? setAsking(true) : onPick(mode))} />
+      {isAsking && (
+        <Dialog title="Switch to full mode?" onClose={close}>
+          <p>The agent will run commands without the sandbox, and can change any file that you can.</p>
+          <footer>
+            <button onClick={close}>Cancel</button>
+            <button className="primary" onClick={() => (close(), onPick('full'))}>Switch to full</button>
+          </footer>
+        </Dialog>
+      )}
+    </>
+  )
+}
+
+const EFFORT_CHOICES: readonly string[] = ['default', ...EFFORTS]
+
+export function EffortPicker({ current = 'default', ...props }: SelectProps): ReactNode {
+  const next = EFFORT_CHOICES[EFFORT_CHOICES.indexOf(current) + 1] ?? 'default'
+  usePageKey('effort', props.disabled ? undefined : () => props.onPick(next))
+  return <Select label="Effort" options={EFFORT_CHOICES} current={current} {...props} />
+}

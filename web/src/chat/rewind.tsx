@@ -1,4 +1,5 @@
-import { type MouseEvent, type ReactNode, useEffect, useState } from 'react'
+import { type ReactNode, useEffect, useState } from 'react'
+import { flushSync } from 'react-dom'
 import type { RewindOptions, SessionClient } from '../../../src/protocol/client.ts'
 import {
   applyPlan,
@@ -19,13 +20,15 @@ interface Props {
   readonly client: SessionClient
   readonly target: RewindTarget
   readonly onClose: () => void
+  /** It is called once the dialog has closed on a rewind that worked. */
+  readonly onDone?: () => void
 }
 
 const verbFor = ({ turn, restore }: RewindTarget): string =>
   restore === undefined ? (turn ? 'Take it back' : 'Undo it') : 'Restore it'
 
 /** Previews a rewind, an undo or a restore, and carries it out. A plan that has gone stale is listed again. */
-export function RewindDialog({ client, target, onClose }: Props): ReactNode {
+export function RewindDialog({ client, target, onClose, onDone }: Props): ReactNode {
   const [preview, setPreview] = useState<RewindPreview>()
   const [putsGitBack, setPutsGitBack] = useState(false)
   const [failures, setFailures] = useState<readonly string[]>([])
@@ -36,9 +39,8 @@ export function RewindDialog({ client, target, onClose }: Props): ReactNode {
 
   const go =
     (options: RewindOptions) =>
-    ({ detail: clicks }: MouseEvent): void => {
-      // The second click of a double click must not answer a plan that was listed after the first.
-      if (!plan || clicks > 1) return
+    (): void => {
+      if (!plan) return
       const git = (putsGitBack && plan.git && options.files !== false) || undefined
       void run(async () => {
         const done = await applyPlan(client, { ...target, ...options, git }, plan).catch(async (error: unknown) => {
@@ -47,7 +49,9 @@ export function RewindDialog({ client, target, onClose }: Props): ReactNode {
         })
         if (target.turn && done.unsent[0]) void draftOf(client.id).offerPrompt(target.turn, done.unsent[0])
         setFailures(done.failures)
-        if (done.failures.length === 0) onClose()
+        if (done.failures.length > 0) return
+        flushSync(onClose)
+        onDone?.()
       })
     }
   if (failures.length > 0) {

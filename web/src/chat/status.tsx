@@ -55,7 +55,7 @@ function Doing({ feed: { transcript, isRunning, isAwaitingApproval } }: { readon
 /** What the agent is doing, or why it has stopped short. */
 export function Activity({ feed }: { readonly feed: Feed }): ReactNode {
   const { state, isBusy, isTurnOpen, isConnected, hasHolderDied } = feed
-  const { run, problem } = useAction()
+  const { run, problem } = useAction(isBusy, isConnected)
   if (!state || !isConnected || state.asks.length > 0) return null
   if (isBusy) {
     return (
@@ -68,6 +68,7 @@ export function Activity({ feed }: { readonly feed: Feed }): ReactNode {
   }
   // Only its parent can make a subagent go on.
   if (state.isLimited || feed.header?.spawnedBy) return null
+  if (feed.isHeld) return <p className="activity" role="status">The next turn waits while a message is edited.</p>
   const isUnheld = state.holder === 'nobody'
   const leftOver =
     (isUnheld && isTurnOpen && 'Its process ended in the middle of this turn. Your next message takes it over.') ||

@@ -9,11 +9,14 @@ import { TurnActions } from './turn-actions.tsx'
 
 export interface ThreadHandle {
   readonly showEnd: () => void
+  /** Takes back `turn`, after a preview, and puts its prompt in the editor. */
+  readonly editPrompt: (turn: number) => void
 }
 
 interface Props {
   readonly feed: Feed
   readonly ref: Ref<ThreadHandle>
+  readonly onRewound: () => void
 }
 
 const NEAR_END_PX = 120
@@ -33,7 +36,9 @@ function turnsOf(items: readonly Item[]): Turn[] {
   return turns.filter((turn) => turn.items.length > 0)
 }
 
-export function Thread({ feed, ref }: Props): ReactNode {
+const startsWithPrompt = ({ turn, items: [first] }: Turn): boolean => turn > 0 && first?.kind === 'input' && !first.plugin
+
+export function Thread({ feed, ref, onRewound }: Props): ReactNode {
   const { client, transcript, isRunning, isBusy, latest } = feed
   // Kept here and not in a turn, which leaves the page before its rewind has answered.
   const [rewind, setRewind] = useState<RewindTarget>()
@@ -41,7 +46,7 @@ export function Thread({ feed, ref }: Props): ReactNode {
   const scroller = useRef<HTMLDivElement>(null)
   // It is laid out from the bottom up, so 0 is the end.
   const showEnd = (): void => scroller.current?.scrollTo({ top: 0 })
-  useImperativeHandle(ref, () => ({ showEnd }))
+  useImperativeHandle(ref, () => ({ showEnd, editPrompt: (turn) => setRewind({ turn }) }))
   const lastTurn = latest['turn/start']?.turn
   const turns = turnsOf(transcript.items)
   return (
@@ -61,7 +66,13 @@ export function Thread({ feed, ref }: Props): ReactNode {
           {turns.map(({ turn, items }) => (
             <article key={turn}>
               <ErrorBoundary>
-                <Items items={items} subagents={transcript.children} />
+                {startsWithPrompt({ turn, items }) && (
+                  <div className="opening">
+                    <button className="quiet" aria-label={`Edit the prompt of turn ${turn}`} title="Edit and send again" disabled={isBusy} onClick={() => setRewind({ turn })} />
+                    <Items items={items.slice(0, 1)} subagents={transcript.children} />
+                  </div>
+                )}
+                <Items items={startsWithPrompt({ turn, items }) ? items.slice(1) : items} subagents={transcript.children} />
               </ErrorBoundary>
               {turn > 0 && !(isRunning && turn === lastTurn) && (
                 <TurnActions
@@ -90,7 +101,7 @@ export function Thread({ feed, ref }: Props): ReactNode {
           <button onClick={showEnd}>↓ Latest</button>
         </div>
       )}
-      {rewind && <RewindDialog client={client} target={rewind} onClose={() => setRewind(undefined)} />}
+      {rewind && <RewindDialog client={client} target={rewind} onDone={onRewound} onClose={() => setRewind(undefined)} />}
     </>
   )
 }

@@ -6,6 +6,7 @@ import { goTo } from '../common/route.ts'
 import { CopyButton } from '../text/copy.tsx'
 import { CommentablePatch } from '../review/commentable-patch.tsx'
 import { CommentTray } from '../review/comment-tray.tsx'
+import { forkOnce } from './fork.ts'
 
 interface Props {
   readonly client: SessionClient
@@ -38,7 +39,7 @@ function Changes({
 export function TurnActions({ client, turn, answer, onRewind }: Props): ReactNode {
   const [isComparing, setComparing] = useState(false)
   const { run, problem } = useAction()
-  const fork = async (): Promise<void> => goTo((await client.fork(turn)).id)
+  const fork = async (): Promise<void> => goTo(await forkOnce(client, turn))
   return (
     <footer className="turn-actions">
       <span className="faint">Turn {turn}</span>
