@@ -156,9 +156,7 @@ export function AskCards({ feed, onAnswer }: Omit<Props, 'ask'>): ReactNode {
     return () => clearTimeout(timer)
   }, [ids])
   return (
-    <div
-      className={ids === settledIds ? 'asks' : 'asks settling'}
-    >
+    <div className={ids === settledIds ? 'asks' : 'asks settling'}>
       {feed.asks.map((ask) => (
         <AskCard key={ask.id} {...{ feed, ask, onAnswer }} />
       ))}

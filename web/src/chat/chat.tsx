@@ -42,7 +42,10 @@ export function Chat({ feed }: { readonly feed: Feed }): ReactNode {
   const [settingProblem, setSettingProblem] = useState<string>()
   useEffect(() => setSettingProblem(undefined), [feed.isConnected, isBusy])
   const configure = (settings: SessionSettings): void =>
-    void client.configure(settings).then(() => setSettingProblem(undefined), ({ message }: Error) => setSettingProblem(message))
+    void client.configure(settings).then(
+      () => setSettingProblem(undefined),
+      ({ message }: Error) => setSettingProblem(message),
+    )
   const stop = (): Promise<boolean> => stopping.run(async () => draft.takeBack((await client.cancel()).unsent))
   usePageKey('stop', ({ timeStamp }) => {
     const isSecond = timeStamp - lastEscape.current < DOUBLE_ESCAPE_MS
@@ -106,16 +109,16 @@ export function Chat({ feed }: { readonly feed: Feed }): ReactNode {
             disabled={isLocked}
             onPick={(effort) => configure({ effort })}
           />
-          <ModePicker
-            current={state?.mode}
-            disabled={isLocked}
-            onPick={(mode) => configure({ mode })}
-          />
+          <ModePicker current={state?.mode} disabled={isLocked} onPick={(mode) => configure({ mode })} />
           <Usage feed={feed} />
         </Composer>
       </div>
       {isPickingTurn && (
-        <TurnPicker feed={feed} onPick={(turn) => (setPickingTurn(false), thread.current?.editPrompt(turn))} onClose={() => setPickingTurn(false)} />
+        <TurnPicker
+          feed={feed}
+          onPick={(turn) => (setPickingTurn(false), thread.current?.editPrompt(turn))}
+          onClose={() => setPickingTurn(false)}
+        />
       )}
       {showsPermissions && <PermissionsDialog client={client} onClose={() => setShowsPermissions(false)} />}
       {parkedQuestion && (

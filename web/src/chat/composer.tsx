@@ -53,13 +53,15 @@ export function Composer(props: Props): ReactNode {
   const [help, setHelp] = useState<readonly CommandInfo[]>()
   const [isSearching, setSearching] = useState(false)
   const [recalled, setRecalled] = useState(-1)
-  const withOwn = (commands: readonly CommandInfo[]): PageCommand[] => withPageCommands(commands, [HELP, ...pageCommands])
+  const withOwn = (commands: readonly CommandInfo[]): PageCommand[] =>
+    withPageCommands(commands, [HELP, ...pageCommands])
   const box = useRef<HTMLTextAreaElement>(null)
   const [highlighted, setHighlighted] = useState(0)
   const [dismissed, setDismissed] = useState<string>()
   const typedName = draft.id === dismissed ? undefined : /^\/([\w:-]*)$/.exec(text)?.[1]
   const { value } = useLoaded<{ commands: CommandInfo[] }>(typedName === undefined ? undefined : commandsPath)
-  const offers = typedName === undefined || !value ? [] : withOwn(value.commands).filter(({ name }) => name.startsWith(typedName))
+  const offers =
+    typedName === undefined || !value ? [] : withOwn(value.commands).filter(({ name }) => name.startsWith(typedName))
   const offered = offers[highlighted % offers.length]
   const isEmpty = text.trim() === '' && images.length === 0
   useLayoutEffect(() => {

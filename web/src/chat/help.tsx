@@ -14,13 +14,17 @@ export function HelpDialog({ commands, onClose }: Props): ReactNode {
       <dl className="help">
         {Object.values(KEYS).map(({ keys, does }) => (
           <div key={keys}>
-            <dt><kbd>{keys}</kbd></dt>
+            <dt>
+              <kbd>{keys}</kbd>
+            </dt>
             <dd>{does}</dd>
           </div>
         ))}
         {commands.map(({ name, hint, description }) => (
           <div key={name}>
-            <dt><code>/{name}</code> <span className="faint">{hint}</span></dt>
+            <dt>
+              <code>/{name}</code> <span className="faint">{hint}</span>
+            </dt>
             <dd>{description}</dd>
           </div>
         ))}

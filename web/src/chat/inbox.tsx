@@ -30,7 +30,8 @@ export function Inbox({ feed, onLeave }: Props): ReactNode {
   const edit = (change: InboxChange): Promise<boolean> => run(() => client.editInbox(change))
   const open = (id: string, text: string): void =>
     void run(async () => setEditing({ id, text, release: await holdWhileEditing(client, id) }))
-  const save = ({ id, text }: Editing): void => void edit({ action: 'edit', id, text }).then((isDone) => isDone && close())
+  const save = ({ id, text }: Editing): void =>
+    void edit({ action: 'edit', id, text }).then((isDone) => isDone && close())
 
   function onKeyDown(event: KeyboardEvent): void {
     const action = actionOf(event)

@@ -110,7 +110,9 @@ function Select({
     >
       {current === undefined && <option value="">{label.toLowerCase()}</option>}
       {options.map((option) => (
-        <option key={option} value={option}>{option === 'default' ? `default ${label.toLowerCase()}` : option}</option>
+        <option key={option} value={option}>
+          {option === 'default' ? `default ${label.toLowerCase()}` : option}
+        </option>
       ))}
     </select>
   )
@@ -122,13 +124,20 @@ export function ModePicker({ onPick, ...props }: SelectProps): ReactNode {
   const close = (): void => setAsking(false)
   return (
     <>
-      <Select label="Mode" options={MODES} {...props} onPick={(mode) => (mode === 'full' ? setAsking(true) : onPick(mode))} />
+      <Select
+        label="Mode"
+        options={MODES}
+        {...props}
+        onPick={(mode) => (mode === 'full' ? setAsking(true) : onPick(mode))}
+      />
       {isAsking && (
         <Dialog title="Switch to full mode?" onClose={close}>
           <p>The agent will run commands without the sandbox, and can change any file that you can.</p>
           <footer>
             <button onClick={close}>Cancel</button>
-            <button className="primary" onClick={() => (close(), onPick('full'))}>Switch to full</button>
+            <button className="primary" onClick={() => (close(), onPick('full'))}>
+              Switch to full
+            </button>
           </footer>
         </Dialog>
       )}

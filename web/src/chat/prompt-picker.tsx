@@ -63,7 +63,9 @@ function PromptPicker<Choice extends Prompt>({ title, choices, problem, onPick, 
                 onClick={() => onPick(choice)}
                 ref={(node) => void (at === index && node?.scrollIntoView({ block: 'nearest' }))}
               >
-                {before}<mark>{found}</mark>{after.slice(0, 200)}
+                {before}
+                <mark>{found}</mark>
+                {after.slice(0, 200)}
               </li>
             )
           })}
@@ -78,7 +80,9 @@ function PromptPicker<Choice extends Prompt>({ title, choices, problem, onPick, 
 /** The prompts that began the turns of the latest sessions, oldest first. A damaged session is left out. */
 async function storedPrompts(): Promise<string[]> {
   const { sessions } = await api<{ sessions: SessionSummary[] }>('GET', '/sessions')
-  const histories = await Promise.allSettled(sessions.slice(0, SEARCHED_SESSIONS).map(({ id }) => clientOf(id).history()))
+  const histories = await Promise.allSettled(
+    sessions.slice(0, SEARCHED_SESSIONS).map(({ id }) => clientOf(id).history()),
+  )
   return histories
     .flatMap((history) => (history.status === 'fulfilled' ? history.value.turns : []))
     .sort((a, b) => a.time - b.time)

@@ -37,23 +37,21 @@ export function RewindDialog({ client, target, onClose, onDone }: Props): ReactN
   useEffect(() => void run(look), [])
   const plan = preview?.plan
 
-  const go =
-    (options: RewindOptions) =>
-    (): void => {
-      if (!plan) return
-      const git = (putsGitBack && plan.git && options.files !== false) || undefined
-      void run(async () => {
-        const done = await applyPlan(client, { ...target, ...options, git }, plan).catch(async (error: unknown) => {
-          await look()
-          throw error
-        })
-        if (target.turn && done.unsent[0]) void draftOf(client.id).offerPrompt(target.turn, done.unsent[0])
-        setFailures(done.failures)
-        if (done.failures.length > 0) return
-        flushSync(onClose)
-        onDone?.()
+  const go = (options: RewindOptions) => (): void => {
+    if (!plan) return
+    const git = (putsGitBack && plan.git && options.files !== false) || undefined
+    void run(async () => {
+      const done = await applyPlan(client, { ...target, ...options, git }, plan).catch(async (error: unknown) => {
+        await look()
+        throw error
       })
-    }
+      if (target.turn && done.unsent[0]) void draftOf(client.id).offerPrompt(target.turn, done.unsent[0])
+      setFailures(done.failures)
+      if (done.failures.length > 0) return
+      flushSync(onClose)
+      onDone?.()
+    })
+  }
   if (failures.length > 0) {
     return (
       <Dialog title="It is rewound, but not every file" onClose={onClose}>

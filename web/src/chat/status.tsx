@@ -68,7 +68,12 @@ export function Activity({ feed }: { readonly feed: Feed }): ReactNode {
   }
   // Only its parent can make a subagent go on.
   if (state.isLimited || feed.header?.spawnedBy) return null
-  if (feed.isHeld) return <p className="activity" role="status">The next turn waits while a message is edited.</p>
+  if (feed.isHeld)
+    return (
+      <p className="activity" role="status">
+        The next turn waits while a message is edited.
+      </p>
+    )
   const isUnheld = state.holder === 'nobody'
   const leftOver =
     (isUnheld && isTurnOpen && 'Its process ended in the middle of this turn. Your next message takes it over.') ||

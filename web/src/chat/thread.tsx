@@ -36,7 +36,8 @@ function turnsOf(items: readonly Item[]): Turn[] {
   return turns.filter((turn) => turn.items.length > 0)
 }
 
-const startsWithPrompt = ({ turn, items: [first] }: Turn): boolean => turn > 0 && first?.kind === 'input' && !first.plugin
+const startsWithPrompt = ({ turn, items: [first] }: Turn): boolean =>
+  turn > 0 && first?.kind === 'input' && !first.plugin
 
 export function Thread({ feed, ref, onRewound }: Props): ReactNode {
   const { client, transcript, isRunning, isBusy, latest } = feed
@@ -68,11 +69,20 @@ export function Thread({ feed, ref, onRewound }: Props): ReactNode {
               <ErrorBoundary>
                 {startsWithPrompt({ turn, items }) && (
                   <div className="opening">
-                    <button className="quiet" aria-label={`Edit the prompt of turn ${turn}`} title="Edit and send again" disabled={isBusy} onClick={() => setRewind({ turn })} />
+                    <button
+                      className="quiet"
+                      aria-label={`Edit the prompt of turn ${turn}`}
+                      title="Edit and send again"
+                      disabled={isBusy}
+                      onClick={() => setRewind({ turn })}
+                    />
                     <Items items={items.slice(0, 1)} subagents={transcript.children} />
                   </div>
                 )}
-                <Items items={startsWithPrompt({ turn, items }) ? items.slice(1) : items} subagents={transcript.children} />
+                <Items
+                  items={startsWithPrompt({ turn, items }) ? items.slice(1) : items}
+                  subagents={transcript.children}
+                />
               </ErrorBoundary>
               {turn > 0 && !(isRunning && turn === lastTurn) && (
                 <TurnActions
@@ -101,7 +111,9 @@ export function Thread({ feed, ref, onRewound }: Props): ReactNode {
           <button onClick={showEnd}>↓ Latest</button>
         </div>
       )}
-      {rewind && <RewindDialog client={client} target={rewind} onDone={onRewound} onClose={() => setRewind(undefined)} />}
+      {rewind && (
+        <RewindDialog client={client} target={rewind} onDone={onRewound} onClose={() => setRewind(undefined)} />
+      )}
     </>
   )
 }
