@@ -18,14 +18,16 @@ test('by keyboard alone, in Chinese, on a dark phone: commands, an input method,
     colorScheme: 'dark',
     permissions: ['clipboard-read', 'clipboard-write'],
   }
-  const app = await openApp(context, (body) => ({ text: `${echo(body).text}\n\n\`\`\`sh\nmake\n\`\`\`` }), { pageOptions })
+  const app = await openApp(context, (body) => ({ text: `${echo(body).text}\n\n\`\`\`sh\nmake\n\`\`\`` }), {
+    pageOptions,
+  })
   const { page } = app
   const { keyboard } = page
   const enter = async (text) => (await keyboard.insertText(text), keyboard.press('Enter'))
   const closed = () => page.getByRole('dialog').waitFor({ state: 'detached' })
   const fits = async (name) => {
-    if (process.env.SHOTS) await page.screenshot({ path: `${process.env.SHOTS}/${name}.png` })
-    const overflows = '[document.documentElement, ...document.querySelectorAll("dialog")].some((node) => node.scrollWidth > node.clientWidth)'
+    const overflows =
+      '[document.documentElement, ...document.querySelectorAll("dialog")].some((node) => node.scrollWidth > node.clientWidth)'
     expect(await page.evaluate(overflows), name).toBe(false)
   }
   await app.box.waitFor()
@@ -53,18 +55,23 @@ test('by keyboard alone, in Chinese, on a dark phone: commands, an input method,
   await eventually(async () => {
     await keyboard.type(String(typed.length % 10))
     typed += typed.length % 10
-    expect(await page.getByRole('main').innerText()).toMatch(/Turn 1/)
+    expect(await page.getByRole('main').innerText()).toMatch(/make[^]*Turn 1/)
   })
   await app.expectDraft(typed)
   expect(await page.evaluate('sessionStorage.getItem("reins-draft-new")')).toBe('')
   await app.say('再测试')
-  await app.shows(/Turn 2/)
+  await app.shows(/re: 再测试[^]*Turn 2/)
 
   await app.say('/copy code')
   expect(await page.evaluate('navigator.clipboard.readText()')).toBe('make')
   await app.say('/rename 加法')
   await page.getByRole('heading', { name: '加法', exact: true }).waitFor()
-  for (const [key, text] of [['ArrowUp', '再测试'], ['ArrowUp', '修复加法'], ['ArrowDown', '再测试'], ['ArrowDown', '']]) {
+  for (const [key, text] of [
+    ['ArrowUp', '再测试'],
+    ['ArrowUp', '修复加法'],
+    ['ArrowDown', '再测试'],
+    ['ArrowDown', ''],
+  ]) {
     await keyboard.press(key!)
     await app.expectDraft(text)
   }
@@ -92,7 +99,8 @@ test('by keyboard alone, in Chinese, on a dark phone: commands, an input method,
   await closed()
 
   // Both keys are sent at once, so that a slow machine can't part them.
-  const escape = () => ime.send('Input.dispatchKeyEvent', { type: 'rawKeyDown', key: 'Escape', code: 'Escape', timestamp })
+  const escape = () =>
+    ime.send('Input.dispatchKeyEvent', { type: 'rawKeyDown', key: 'Escape', code: 'Escape', timestamp })
   const timestamp = Date.now() / 1000
   await Promise.all([escape(), escape()])
   await app.shows(/Edit an earlier prompt[^]*再测试/, 'dialog')
@@ -110,7 +118,7 @@ test('on return, a card tells what changed, ran and was spent, until the next tu
   const app = await openApp(context, runsPrompts, { files: { a: 'zero\n' }, args: SHELL_MODEL_FLAGS })
   const card = app.page.getByRole('region', { name: 'While you were away' })
   await app.say('echo seen')
-  await app.shows(/Turn 1/)
+  await app.shows(/done 1[^]*Turn 1/)
   await app.page.evaluate('location.hash = "#/"')
   await app.shows(/What shall we work on/)
   await app.reins(['send', app.id(), 'echo unseen > a'])
@@ -118,7 +126,6 @@ test('on return, a card tells what changed, ran and was spent, until the next tu
   await app.page.goBack()
   expect(await card.innerText()).toMatch(/1 turn ended, 2 requests[^]*echo unseen/)
   expect(await card.innerText()).not.toContain('echo seen')
-  if (process.env.SHOTS) await app.page.screenshot({ path: `${process.env.SHOTS}/away.png` })
   await app.say('true')
   await card.waitFor({ state: 'detached' })
 })
@@ -130,7 +137,7 @@ test('a server that fails, stalls and restarts in mid-turn loses no draft, and l
   await app.say('go')
   await app.shows(/Half/)
   const json = { error: { code: 'INTERNAL', message: 'the disk is full' } }
-  await page.route('**/messages', (route) => route.fulfill({ status: 500, json }), { times: 1 })
+  await page.route('**/messages/*', (route) => route.fulfill({ status: 500, json }), { times: 1 })
   await app.box.fill('later')
   await app.box.press('Alt+Enter')
   await app.shows(/disk is full/, 'alert')

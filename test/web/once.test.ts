@@ -11,7 +11,7 @@ async function secondTab({ page }) {
   return controlsOf(tab)
 }
 
-/** Double-clicks in both tabs. Neither request reaches the server until both are made, and it gives their number. */
+/** Double-clicks in both tabs. Neither request reaches the server until both are made. */
 async function inBoth(tabs, name, route) {
   const context = tabs[0].page.context()
   const held: any[] = []
@@ -66,10 +66,12 @@ test('an approval, a refusal, an answer, a drop and a promotion happen once, fro
       for (const tab of tabs) expect(await tab.page.locator('.inbox .words').allInnerTexts()).toEqual(texts)
     })
   await rows(['first', 'second', 'third'])
-  await inBoth(tabs, 'Drop', '**/inbox/**')
+  await inBoth(tabs, 'Drop', '**/inbox')
   await rows(['second', 'third'])
-  await inBoth(tabs, 'Steer now', '**/inbox/**')
-  await eventually(async () => expect(await page.locator('.inbox .chip').allInnerTexts()).toEqual(['next step', 'own turn']))
+  await inBoth(tabs, 'Steer now', '**/inbox')
+  await eventually(async () =>
+    expect(await page.locator('.inbox .chip').allInnerTexts()).toEqual(['next step', 'own turn']),
+  )
   await page.getByRole('log').click({ position: { x: 2, y: 2 } })
   await page.keyboard.press('Escape')
   await app.expectDraft('second\n\nthird')
@@ -79,7 +81,7 @@ test('a rewind, a restore, a fork and a deletion happen once, from two tabs that
   const app = await openApp(context, runsPrompts, { files: { a: 'zero\n' }, args: SHELL_MODEL_FLAGS })
   const sessions = async () => (await app.web.api('GET', '/api/sessions')).sessions.length
   await app.say('echo one > a')
-  await app.shows(/Turn 1/)
+  await app.shows(/done 1[^]*Turn 1/)
   const tabs = [app, await secondTab(app)]
   const preview = async (name) => {
     for (const tab of tabs) {

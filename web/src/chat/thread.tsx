@@ -36,11 +36,38 @@ function turnsOf(items: readonly Item[]): Turn[] {
   return turns.filter((turn) => turn.items.length > 0)
 }
 
-const startsWithPrompt = ({ turn, items: [first] }: Turn): boolean =>
-  turn > 0 && first?.kind === 'input' && !first.plugin
+interface TurnProps extends Turn {
+  readonly feed: Feed
+  readonly onEdit: () => void
+}
+
+/** A turn's items, with a button beside the prompt that began it. */
+function TurnItems({ feed, turn, items, onEdit }: TurnProps): ReactNode {
+  const part = (start: number, end?: number): ReactNode => (
+    <Items items={items.slice(start, end)} subagents={feed.transcript.children} />
+  )
+  const at = turn > 0 ? items.findIndex((item) => item.kind === 'input' && !item.plugin) : -1
+  if (at < 0) return part(0)
+  return (
+    <>
+      {part(0, at)}
+      <div className="opening">
+        <button
+          className="quiet"
+          aria-label={`Edit the prompt of turn ${turn}`}
+          title="Edit and send again"
+          disabled={feed.isBusy}
+          onClick={onEdit}
+        />
+        {part(at, at + 1)}
+      </div>
+      {part(at + 1)}
+    </>
+  )
+}
 
 export function Thread({ feed, ref, onRewound }: Props): ReactNode {
-  const { client, transcript, isRunning, isBusy, latest } = feed
+  const { client, transcript, isBusy, latest } = feed
   // Kept here and not in a turn, which leaves the page before its rewind has answered.
   const [rewind, setRewind] = useState<RewindTarget>()
   const [isAway, setAway] = useState(false)
@@ -48,6 +75,8 @@ export function Thread({ feed, ref, onRewound }: Props): ReactNode {
   // It is laid out from the bottom up, so 0 is the end.
   const showEnd = (): void => scroller.current?.scrollTo({ top: 0 })
   useImperativeHandle(ref, () => ({ showEnd, editPrompt: (turn) => setRewind({ turn }) }))
+  // The log comes before the first state, so until then it alone tells whether the last turn goes on.
+  const isRunning = feed.state ? feed.isRunning : feed.isTurnOpen
   const lastTurn = latest['turn/start']?.turn
   const turns = turnsOf(transcript.items)
   return (
@@ -67,22 +96,7 @@ export function Thread({ feed, ref, onRewound }: Props): ReactNode {
           {turns.map(({ turn, items }) => (
             <article key={turn}>
               <ErrorBoundary>
-                {startsWithPrompt({ turn, items }) && (
-                  <div className="opening">
-                    <button
-                      className="quiet"
-                      aria-label={`Edit the prompt of turn ${turn}`}
-                      title="Edit and send again"
-                      disabled={isBusy}
-                      onClick={() => setRewind({ turn })}
-                    />
-                    <Items items={items.slice(0, 1)} subagents={transcript.children} />
-                  </div>
-                )}
-                <Items
-                  items={startsWithPrompt({ turn, items }) ? items.slice(1) : items}
-                  subagents={transcript.children}
-                />
+                <TurnItems {...{ feed, turn, items }} onEdit={() => setRewind({ turn })} />
               </ErrorBoundary>
               {turn > 0 && !(isRunning && turn === lastTurn) && (
                 <TurnActions
