@@ -9,11 +9,14 @@ import { TurnActions } from './turn-actions.tsx'
 
 export interface ThreadHandle {
   readonly showEnd: () => void
+  /** Takes back `turn`, after a preview, and puts its prompt in the editor. */
+  readonly editPrompt: (turn: number) => void
 }
 
 interface Props {
   readonly feed: Feed
   readonly ref: Ref<ThreadHandle>
+  readonly onRewound: () => void
 }
 
 const NEAR_END_PX = 120
@@ -33,15 +36,47 @@ function turnsOf(items: readonly Item[]): Turn[] {
   return turns.filter((turn) => turn.items.length > 0)
 }
 
-export function Thread({ feed, ref }: Props): ReactNode {
-  const { client, transcript, isRunning, isBusy, latest } = feed
+interface TurnProps extends Turn {
+  readonly feed: Feed
+  readonly onEdit: () => void
+}
+
+/** A turn's items, with a button beside the prompt that began it. */
+function TurnItems({ feed, turn, items, onEdit }: TurnProps): ReactNode {
+  const part = (start: number, end?: number): ReactNode => (
+    <Items items={items.slice(start, end)} subagents={feed.transcript.children} />
+  )
+  const at = turn > 0 ? items.findIndex((item) => item.kind === 'input' && !item.plugin) : -1
+  if (at < 0) return part(0)
+  return (
+    <>
+      {part(0, at)}
+      <div className="opening">
+        <button
+          className="quiet"
+          aria-label={`Edit the prompt of turn ${turn}`}
+          title="Edit and send again"
+          disabled={feed.isBusy}
+          onClick={onEdit}
+        />
+        {part(at, at + 1)}
+      </div>
+      {part(at + 1)}
+    </>
+  )
+}
+
+export function Thread({ feed, ref, onRewound }: Props): ReactNode {
+  const { client, transcript, isBusy, latest } = feed
   // Kept here and not in a turn, which leaves the page before its rewind has answered.
   const [rewind, setRewind] = useState<RewindTarget>()
   const [isAway, setAway] = useState(false)
   const scroller = useRef<HTMLDivElement>(null)
   // It is laid out from the bottom up, so 0 is the end.
   const showEnd = (): void => scroller.current?.scrollTo({ top: 0 })
-  useImperativeHandle(ref, () => ({ showEnd }))
+  useImperativeHandle(ref, () => ({ showEnd, editPrompt: (turn) => setRewind({ turn }) }))
+  // The log comes before the first state, so until then it alone tells whether the last turn goes on.
+  const isRunning = feed.state ? feed.isRunning : feed.isTurnOpen
   const lastTurn = latest['turn/start']?.turn
   const turns = turnsOf(transcript.items)
   return (
@@ -61,7 +96,7 @@ export function Thread({ feed, ref }: Props): ReactNode {
           {turns.map(({ turn, items }) => (
             <article key={turn}>
               <ErrorBoundary>
-                <Items items={items} subagents={transcript.children} />
+                <TurnItems {...{ feed, turn, items }} onEdit={() => setRewind({ turn })} />
               </ErrorBoundary>
               {turn > 0 && !(isRunning && turn === lastTurn) && (
                 <TurnActions
@@ -90,7 +125,9 @@ export function Thread({ feed, ref }: Props): ReactNode {
           <button onClick={showEnd}>↓ Latest</button>
         </div>
       )}
-      {rewind && <RewindDialog client={client} target={rewind} onClose={() => setRewind(undefined)} />}
+      {rewind && (
+        <RewindDialog client={client} target={rewind} onDone={onRewound} onClose={() => setRewind(undefined)} />
+      )}
     </>
   )
 }
