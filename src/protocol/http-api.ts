@@ -50,7 +50,8 @@ export async function callApi<Result>(
   method: string,
   path: string,
   body?: object,
+  signal?: AbortSignal,
 ): Promise<Result> {
-  const response = await requestApi(server, method, path, { body })
+  const response = await requestApi(server, method, path, { body, signal })
   return response.json().catch((cause: unknown) => Promise.reject(unreachable(cause))) as Promise<Result>
 }

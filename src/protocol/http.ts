@@ -1,6 +1,7 @@
 // The shapes that only the HTTP API has. The others are those of a `SessionClient`.
 import type { SessionEvent } from '../core/session/events.ts'
 import type { SessionHeader } from '../core/session/store.ts'
+import type { Attention } from './attention.ts'
 import type { LiveState } from './client.ts'
 
 /** The body of every answer that is not a success. */
@@ -26,6 +27,20 @@ export interface SessionSummary {
   readonly spawnedBy?: string
   /** Where `q` was found. */
   readonly excerpt?: string
+  /** Where in `excerpt` the match starts and ends, in UTF-16 code units. */
+  readonly match?: readonly [start: number, end: number]
+  /** The session that it is a fork of, and the last turn that they share. */
+  readonly parent?: SessionHeader['parent']
+  /** Set if it works in a git worktree. `mainFolder` is the folder that this was made from. */
+  readonly worktree?: { readonly name: string; readonly mainFolder: string }
+  /** Only with `newsSince`. */
+  readonly news?: News
+}
+
+/** What a session waits for, or how its last work ended. */
+export interface News extends Attention {
+  /** Tells this ask or ending from the session's others. */
+  readonly key: string
 }
 
 /** `GET /api/sessions/{id}/log?steps=N`: the end of a log, in a time that hardly depends on its length. */
@@ -65,4 +80,6 @@ export interface Models {
     readonly models: readonly string[]
     readonly problem?: string
   }[]
+  /** What is wrong with the workspace's configuration, or left out of it for want of trust. */
+  readonly warnings?: readonly string[]
 }

@@ -1,5 +1,4 @@
 import { createRoot } from 'react-dom/client'
-import { adoptToken } from './common/api.ts'
 import { restoreDrafts } from './chat/draft.ts'
 import { ignoreRepeats } from './common/repeats.ts'
 import { App } from './shell/app.tsx'
@@ -12,5 +11,4 @@ import './history/history.css'
 import './review/review.css'
 
 ignoreRepeats()
-adoptToken()
 void restoreDrafts().then(() => createRoot(document.getElementById('root') as HTMLElement).render(<App />))

@@ -1,20 +1,33 @@
-import type { SessionListing, SessionManager } from '../../host/sessions/types.ts'
+import type { SessionManager } from '../../host/sessions/types.ts'
 import type { SessionSummary } from '../../protocol/http.ts'
-import { searchSession } from '../../host/store/search.ts'
+import { type Hit, searchSession } from '../../host/store/search.ts'
+import { worktreeAround } from '../../util/worktree-paths.ts'
 
 const MAX_FOUND = 100
 
-function summaryOf({ id, title, cwd, updatedAt, status, spawnedBy }: SessionListing): SessionSummary {
-  return { id, title, cwd, updatedAt, status, spawnedBy }
+async function summariesIn(manager: SessionManager): Promise<SessionSummary[]> {
+  const worktrees = new Map<string | undefined, SessionSummary['worktree']>()
+  return (await manager.list()).map(({ id, title, cwd, updatedAt, status, spawnedBy, parent }) => {
+    if (cwd !== undefined && !worktrees.has(cwd)) {
+      const place = worktreeAround(cwd, manager.home)
+      worktrees.set(cwd, place && { name: place.name, mainFolder: place.mainFolder })
+    }
+    return { id, title, cwd, updatedAt, status, spawnedBy, parent, worktree: worktrees.get(cwd) }
+  })
 }
 
-async function excerptIn({ store }: SessionManager, id: string, wanted: string): Promise<string | undefined> {
+/** The first match in a prompt or a reply or, failing that, in a call or a result. */
+async function bestHitIn({ store }: SessionManager, id: string, wanted: string): Promise<Hit | undefined> {
+  let first: Hit | undefined
   try {
-    for await (const { excerpt } of searchSession(store, id, wanted)) return excerpt
+    for await (const hit of searchSession(store, id, wanted)) {
+      if (hit.from === 'user' || hit.from === 'assistant') return hit
+      first ??= hit
+    }
   } catch {
     // A log that is gone or unreadable doesn't hide the others.
   }
-  return undefined
+  return first
 }
 
 /** All sessions or, with `wanted`, the newest that have it in their title or their log. */
@@ -23,14 +36,14 @@ export async function listSessions(
   wanted: string,
   signal: AbortSignal,
 ): Promise<SessionSummary[]> {
-  const all = (await manager.list()).map(summaryOf)
+  const all = await summariesIn(manager)
   if (wanted === '') return all
   const found: SessionSummary[] = []
   for (const summary of all) {
     if (found.length === MAX_FOUND || signal.aborted) break
-    const excerpt = await excerptIn(manager, summary.id, wanted)
-    if (excerpt !== undefined || summary.title.toLowerCase().includes(wanted.toLowerCase()))
-      found.push({ ...summary, excerpt })
+    const hit = await bestHitIn(manager, summary.id, wanted)
+    if (hit || summary.title.toLowerCase().includes(wanted.toLowerCase()))
+      found.push({ ...summary, excerpt: hit?.excerpt, match: hit?.match })
   }
   return found
 }

@@ -49,7 +49,12 @@ export const MessagePath = SessionPath.extend({ messageId: text.regex(/^[\w-]{1,
 export const AskPath = SessionPath.extend({ askId: text })
 export const StepPath = SessionPath.extend({ position: text.describe('As `sessions request` takes it.') })
 export const FolderQuery = z.object({ cwd: text.optional().describe("By default, the server's folder.") })
-export const SearchQuery = z.object({ q: text.max(1000).optional().describe('Text to find, in any case.') })
+export const SearchQuery = z.object({
+  q: text.max(1000).optional().describe('Text to find, in any case.'),
+  newsSince: numeral(integer.min(0))
+    .optional()
+    .describe('Adds `news` from after this time, in milliseconds since the epoch.'),
+})
 export const StepsQuery = z.object({ steps: numeral(positive).default(50) })
 export const TurnQuery = z.object({ turn: numeral(positive).optional() })
 export const AnswerQuery = z.object({ endsTurn: switchedOn.optional().describe('Ends the turn after this step.') })
@@ -67,7 +72,12 @@ export const StreamHeaders = z.object({
 
 // Request bodies.
 
-export const NewSession = z.strictObject({ cwd: text, model: modelName.optional() })
+export const NewSession = z.strictObject({
+  cwd: text,
+  model: modelName.optional(),
+  worktree: z.union([flag, notBlank]).optional().describe('Works in a new git worktree, or in the one of this name.'),
+})
+export const Folder = z.strictObject({ cwd: text.optional() })
 export const NewTitle = z.strictObject({ title: text.max(MAX_TITLE_LENGTH) })
 export const NewMessage = z.strictObject({
   as: z.enum(['followup', 'steer', 'inject']),
@@ -177,6 +187,7 @@ export const Commands = z.object({
 export const Models = z.object({
   default: text,
   providers: listOf(z.object({ name: text, models: listOf(text), problem: text.optional() })),
+  warnings: listOf(text).optional(),
 })
 export const SessionList = z.object({
   sessions: listOf(
@@ -188,6 +199,10 @@ export const SessionList = z.object({
       cwd: text.optional(),
       spawnedBy: text.optional(),
       excerpt: text.optional(),
+      match: z.tuple([integer, integer]).readonly().optional(),
+      parent: z.object({ id: text, turn: integer }).optional(),
+      worktree: z.object({ name: text, mainFolder: text }).optional(),
+      news: z.object({ key: text, kind: z.enum(['idle', 'working', 'needs-you', 'done', 'failed']), text }).optional(),
     }),
   ),
 })

@@ -2,7 +2,7 @@
 import { modelsIn } from '../../host/sessions/model-menu.ts'
 import { version } from '../../util/version.ts'
 import type { Backend } from './backend.ts'
-import { type App, describeApi, gives } from './openapi.ts'
+import { type App, describeApi, gives, takes } from './openapi.ts'
 import * as schema from './schemas.ts'
 import { folderAt } from './workspace.ts'
 
@@ -42,7 +42,24 @@ export function addServerRoutes(app: App, { manager, choice }: Backend): void {
     },
     async (c) => {
       const workspace = await manager.workspace(folderAt(c.req.valid('query').cwd || undefined))
-      return c.json(modelsIn(workspace, choice), 200)
+      return c.json({ ...modelsIn(workspace, choice), warnings: workspace.warnings }, 200)
+    },
+  )
+
+  app.openapi(
+    {
+      method: 'post',
+      path: '/api/reload',
+      operationId: 'reloadWorkspace',
+      summary: "Read a workspace's configuration, trust and keys again",
+      parameters: [],
+      request: { body: takes(schema.Folder) },
+      responses: gives(schema.Nothing),
+    },
+    async (c) => {
+      const workspace = await manager.workspace(folderAt(c.req.valid('json').cwd || undefined))
+      await workspace.reload?.()
+      return c.json({}, 200)
     },
   )
 

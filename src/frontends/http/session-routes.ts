@@ -2,12 +2,15 @@
 import { stepDetailOf, trajectoryOf } from '../../host/trajectory/index.ts'
 import type { Backend } from './backend.ts'
 import { listSessions } from './listing.ts'
+import { NewsReader } from './news.ts'
 import { type App, gives, takes } from './openapi.ts'
 import * as schema from './schemas.ts'
 import { choiceFor, folderAt } from './workspace.ts'
 
-export function addSessionRoutes(app: App, { manager, choice }: Backend): void {
+export function addSessionRoutes(app: App, backend: Backend): void {
+  const { manager, choice } = backend
   const { store } = manager
+  const news = new NewsReader(backend)
 
   app.openapi(
     {
@@ -19,8 +22,9 @@ export function addSessionRoutes(app: App, { manager, choice }: Backend): void {
       responses: gives(schema.SessionList),
     },
     async (c) => {
-      const { q = '' } = c.req.valid('query')
-      return c.json({ sessions: await listSessions(manager, q.trim(), c.req.raw.signal) }, 200)
+      const { q = '', newsSince } = c.req.valid('query')
+      const sessions = await listSessions(manager, q.trim(), c.req.raw.signal)
+      return c.json({ sessions: newsSince === undefined ? sessions : await news.addTo(sessions, newsSince) }, 200)
     },
   )
 
@@ -35,8 +39,8 @@ export function addSessionRoutes(app: App, { manager, choice }: Backend): void {
       responses: gives(schema.Id),
     },
     async (c) => {
-      const { cwd, model } = c.req.valid('json')
-      const client = await manager.create({ cwd: folderAt(cwd), choice: choiceFor(choice, model) })
+      const { cwd, model, worktree } = c.req.valid('json')
+      const client = await manager.create({ cwd: folderAt(cwd), choice: choiceFor(choice, model), worktree })
       await client.close()
       return c.json({ id: client.id }, 200)
     },

@@ -4,10 +4,13 @@ import { isAbsolute } from 'node:path'
 import { parseModel } from '../../protocol/display.ts'
 import type { ModelChoice } from '../../protocol/client.ts'
 import { ReinsError } from '../../util/errors.ts'
+import { absolutePath } from '../../util/paths.ts'
 
 /** The real path of a folder that a request names. By default it is the server's own. */
-export function folderAt(cwd = process.cwd()): string {
-  if (!isAbsolute(cwd)) throw new ReinsError('USAGE', `cwd must be an absolute path, which "${cwd}" is not`)
+export function folderAt(given = process.cwd()): string {
+  const cwd = /^~(\/|$)/.test(given) ? absolutePath(given, '/') : given
+  if (!isAbsolute(cwd))
+    throw new ReinsError('USAGE', `cwd must be an absolute path or start with ~/, which "${cwd}" is not`)
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory())
     throw new ReinsError('USAGE', `there is no folder ${cwd}`)
   return realpathSync(cwd)

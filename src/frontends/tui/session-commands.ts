@@ -37,9 +37,9 @@ export const resume: CommandAction = async (chat, text) => {
     ({ id, title, spawnedBy }) => id !== session.client.id && title !== '' && !spawnedBy,
   )
   if (!text && others.length === 0) return 'This folder has no other session.'
-  const choices = others.map(({ id, title, updatedAt, status }) => ({
+  const choices = others.map(({ id, title, updatedAt, status, parent }) => ({
     value: id,
-    label: title,
+    label: parent ? `[fork at turn ${parent.turn}] ${title}` : title,
     // The status comes first, since a narrow screen cuts off the end.
     detail: [STATUS_WORDS[status], id, formatTime(updatedAt)].filter(Boolean).join(', '),
   }))

@@ -52,7 +52,7 @@ export class Runtime {
     runtime.ctx.get('commands')?.register({
       name: 'reload',
       description: 'apply changes to configuration and plugins',
-      run: () => runtime.whileIdle(() => runtime.reload()),
+      run: () => runtime.reloadWhenIdle(),
     })
     return runtime
   }
@@ -63,6 +63,10 @@ export class Runtime {
     // Rows are unloaded one by one first, while the logger can still report their errors.
     for (const { fiber } of [...this.loaded.values()].toReversed()) await fiber.dispose()
     await this.ctx.fiber.dispose()
+  }
+
+  reloadWhenIdle(): Promise<string> {
+    return this.whileIdle(() => this.reload())
   }
 
   /** Between unloading a guard and loading it again, no tool may run. */

@@ -92,6 +92,8 @@ export interface WorkspaceInfo {
   commands(): CommandInfo[]
   /** `default` is `PROVIDER/ID`. It throws if the row `models` is off. */
   models(): { readonly default: string; readonly providers: readonly ProviderInfo[] }
+  /** @internal Does what `/reload` does. It rejects with `AGENT_BUSY` while an agent works in the folder. */
+  reload?(): Promise<string>
   /** @internal Blanks provider keys, for text that a front end keeps itself. */
   redact(text: string): string
 }

@@ -15,6 +15,7 @@ export function describeWorkspace(runtime: Runtime): WorkspaceInfo {
     warnings: warningsOf(composition),
     projectFiles: composition.projectFiles,
     commands: () => describeCommands(ctx.get('commands')?.list() ?? []),
+    reload: async () => runtime.reloadWhenIdle(),
     redact: (text) => redact(text, llm?.secrets() ?? []),
     models() {
       const service = ctx.get('models')

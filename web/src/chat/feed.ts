@@ -34,6 +34,8 @@ export class Feed {
   /** Whether a state has come since the connection was last lost. */
   isConnected = false
   problem: string | undefined
+  /** Whether the server has said that there is no such session. */
+  isGone = false
   /** Set from when the process that held the session died until another takes it. */
   hasHolderDied = false
   /** The data of the last event of each type. */

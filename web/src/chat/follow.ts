@@ -75,6 +75,7 @@ function follow(feed: Feed, isLive: boolean): () => void {
       if (connection.signal.aborted) return
       if (!(error instanceof HttpError))
         return feed.disconnect('The server is not answering. This page will catch up once it is back.')
+      feed.isGone = error.code === 'SESSION_NOT_FOUND'
       feed.disconnect(error.message)
       // A repair has left the log shorter than what the page has read.
       if (error.code === 'NO_SUCH_EVENT') feed.needsPage = true

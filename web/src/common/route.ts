@@ -1,5 +1,5 @@
 import { useSyncExternalStore } from 'react'
-import { adoptToken } from './api.ts'
+import { tokenInAddress } from './api.ts'
 
 export interface Route {
   readonly id?: string
@@ -15,7 +15,7 @@ export function goTo(id = ''): void {
 function subscribe(onChange: () => void): () => void {
   const listener = (): void => {
     // A new address from `reins web`, pasted into a tab that is already open.
-    if (adoptToken()) location.reload()
+    if (tokenInAddress() !== undefined) location.reload()
     onChange()
   }
   addEventListener('hashchange', listener)

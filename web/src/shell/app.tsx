@@ -1,84 +1,111 @@
-import { type ReactNode, useCallback, useEffect, useState } from 'react'
+import { type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from 'react'
+import { flushSync } from 'react-dom'
 import { HttpError } from '../../../src/protocol/http-api.ts'
-import type { Info, SessionSummary } from '../../../src/protocol/http.ts'
-import { useLoaded } from '../common/loading.ts'
-import { NewSession } from './new-session.tsx'
+import type { Info } from '../../../src/protocol/http.ts'
+import { adoptToken, api, PATIENCE_MS } from '../common/api.ts'
+import { useResult } from '../common/loading.ts'
 import { useRoute } from '../common/route.ts'
+import { useAttention } from './attention.tsx'
+import { NewSession } from './new-session.tsx'
+import { useSessionList } from './session-list.ts'
 import { SessionPage } from './session-page.tsx'
 import { Sidebar } from './sidebar.tsx'
 
-const LIST_REFRESH_MS = 4000
-const TYPING_PAUSE_MS = 200
+const RETRY_MS = 2000
 
-function useSessions(query: string): { sessions: readonly SessionSummary[]; refresh: () => void } {
-  const [revision, setRevision] = useState(0)
-  const [asked, setAsked] = useState('')
-  const refresh = useCallback(() => setRevision((last) => last + 1), [])
-  useEffect(() => {
-    const timer = setTimeout(setAsked, TYPING_PAUSE_MS, query.trim())
-    return () => clearTimeout(timer)
-  }, [query])
-  useEffect(() => {
-    // A search reads every log, so only the plain list is refreshed on a timer.
-    const timer = setInterval(() => document.hidden || asked || refresh(), LIST_REFRESH_MS)
-    return () => clearInterval(timer)
-  }, [asked, refresh])
-  const { value } = useLoaded<{ sessions: SessionSummary[] }>(
-    asked ? `/sessions?q=${encodeURIComponent(asked)}` : '/sessions',
-    revision,
-  )
-  return { sessions: value?.sessions ?? [], refresh }
-}
-
-export function App(): ReactNode {
+function Shell({ info }: { readonly info: Info }): ReactNode {
   const route = useRoute()
-  const [query, setQuery] = useState('')
   const [isMenuOpen, setMenuOpen] = useState(false)
   const [folder, setFolder] = useState<string>()
-  const { sessions, refresh } = useSessions(query)
-  const { value: info, error } = useLoaded<Info>('/info')
+  const { refresh, ...list } = useSessionList()
+  const { sessions = [] } = list
+  const unseen = useAttention(list.sessions, route.id)
+  const menuButton = useRef<HTMLButtonElement>(null)
   useEffect(() => setMenuOpen(false), [route.id])
 
-  if (error) {
-    const needsToken = error instanceof HttpError && error.status === 401
-    return (
-      <main className="locked">
-        <h1>reins</h1>
-        <p>
-          {needsToken ? (
-            <>
-              Open the address that <code>reins web</code> printed. It holds the key to this page.
-            </>
-          ) : (
-            error.message
-          )}
-        </p>
-      </main>
-    )
+  function closeMenuOnEscape(event: KeyboardEvent): void {
+    // On a wide screen the list is always there, and the button is not drawn.
+    if (event.key !== 'Escape' || !isMenuOpen || !menuButton.current?.offsetParent) return
+    event.stopPropagation()
+    setMenuOpen(false)
+    menuButton.current.focus()
   }
+
   const menu = (
     <button
-      className="quiet menu"
+      ref={menuButton}
+      className={unseen.some(({ id }) => id !== route.id) ? 'quiet menu has-news' : 'quiet menu'}
       aria-label="Sessions"
       aria-expanded={isMenuOpen}
-      onClick={() => setMenuOpen(!isMenuOpen)}
+      onClick={() => {
+        flushSync(() => setMenuOpen(!isMenuOpen))
+        if (!isMenuOpen) document.querySelector<HTMLElement>('.sidebar a')?.focus()
+      }}
     >
       ☰
     </button>
   )
   return (
-    <div className={isMenuOpen ? 'app menu-open' : 'app'}>
+    <div className={isMenuOpen ? 'app menu-open' : 'app'} onKeyDown={closeMenuOnEscape}>
       <Sidebar
-        {...{ sessions, query, setQuery }}
+        {...{ list, unseen }}
         current={route.id}
         onNewIn={setFolder}
+        onOpen={() => flushSync(() => setMenuOpen(true))}
         onLeave={() => setMenuOpen(false)}
       />
       {route.id ? (
-        <SessionPage key={route.id} id={route.id} tab={route.tab} menu={menu} onChange={refresh} />
+        <SessionPage
+          key={route.id}
+          id={route.id}
+          tab={route.tab}
+          worktree={sessions.find(({ id }) => id === route.id)?.worktree}
+          menu={menu}
+          onChange={refresh}
+        />
       ) : (
-        info && <NewSession key={folder} cwd={folder ?? info.cwd} sessions={sessions} menu={menu} onCreated={refresh} />
+        <NewSession
+          key={folder}
+          cwd={folder ?? info.cwd}
+          isOnline={!list.error}
+          {...{ sessions, menu }}
+          onCreated={refresh}
+        />
       )}
     </div>
+  )
+}
+
+async function connect(): Promise<Info> {
+  await adoptToken()
+  return api('GET', '/info', undefined, AbortSignal.timeout(PATIENCE_MS))
+}
+
+/** Tries until it gets in, since the server may come back, and another tab may store a token that works. */
+export function App(): ReactNode {
+  const [attempt, setAttempt] = useState(0)
+  const { value: info, error } = useResult(connect, [attempt])
+  // This also notices a new address that is pasted into a tab that is locked out.
+  useRoute()
+  useEffect(() => {
+    const timer = error && setTimeout(setAttempt, RETRY_MS, (last: number) => last + 1)
+    return () => clearTimeout(timer)
+  }, [error])
+
+  if (info) return <Shell info={info} />
+  if (!error) return null
+  return (
+    <main className="locked">
+      <h1>reins</h1>
+      <p>
+        {error instanceof HttpError && error.status === 401 ? (
+          <>
+            Open the address that <code>reins web</code> printed. It holds the key to this page.
+          </>
+        ) : (
+          error.message
+        )}
+      </p>
+    </main>
   )
 }

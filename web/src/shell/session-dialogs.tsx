@@ -28,15 +28,31 @@ export function Rename({ client, title, onDone, onClose }: Props): ReactNode {
   )
 }
 
-export function Delete({ client: { id }, title, onDone, onClose }: Props): ReactNode {
-  const { run, problem } = useAction()
+export function Delete({
+  client: { id },
+  title,
+  worktree,
+  onDone,
+  onClose,
+}: Props & { readonly worktree?: string }): ReactNode {
+  const { run, isBusy, problem } = useAction()
   return (
     <Dialog title="Delete the session?" onClose={onClose}>
       <p>“{title || id}” and its subagents’ logs go for good. The files in its workspace stay.</p>
+      {worktree && (
+        <p>
+          The worktree {worktree} stays too if it has unmerged work. <code>reins worktree merge {worktree}</code> then
+          brings that back.
+        </p>
+      )}
       <Problem text={problem} />
       <footer>
         <button onClick={onClose}>Keep it</button>
-        <button className="danger" onClick={() => void run(() => api('DELETE', `/sessions/${id}`).then(onDone))}>
+        <button
+          className="danger"
+          disabled={isBusy}
+          onClick={() => void run(() => api('DELETE', `/sessions/${id}`).then(onDone))}
+        >
           Delete for good
         </button>
       </footer>

@@ -1,9 +1,12 @@
 import { lazy, type ReactNode, Suspense, useEffect, useState } from 'react'
+import type { SessionSummary } from '../../../src/protocol/http.ts'
 import { Chat } from '../chat/chat.tsx'
+import { draftOf } from '../chat/draft.ts'
 import { useFeed } from '../chat/follow.ts'
 import { ErrorBoundary } from '../common/error-boundary.tsx'
 import { goTo, linkTo, type Route } from '../common/route.ts'
 import { History } from '../history/index.tsx'
+import { MergeDialog } from './merge-dialog.tsx'
 import { Delete, Rename } from './session-dialogs.tsx'
 import { folderName } from './sidebar.tsx'
 
@@ -12,23 +15,47 @@ const Trajectory = lazy(() => import('../trajectory/index.tsx'))
 interface Props {
   readonly id: string
   readonly tab: Route['tab']
+  readonly worktree: SessionSummary['worktree']
   readonly menu: ReactNode
   /** The list of sessions is out of date. */
   readonly onChange: () => void
 }
 
-export function SessionPage({ id, tab, menu, onChange }: Props): ReactNode {
+export function SessionPage({ id, tab, worktree, menu, onChange }: Props): ReactNode {
   const feed = useFeed(id)
-  const [dialog, setDialog] = useState<'rename' | 'delete'>()
+  const [dialog, setDialog] = useState<'rename' | 'delete' | 'merge'>()
   const { client, header, title, isBusy, asks, state } = feed
   const close = (): void => setDialog(undefined)
   const needsPerson = asks.length > 0
-  useEffect(onChange, [onChange, isBusy, needsPerson, title, state?.holder])
-  useEffect(() => {
-    document.title = `${needsPerson ? '● ' : ''}${title || 'reins'}`
-    return () => void (document.title = 'reins')
-  }, [title, needsPerson])
+  useEffect(onChange, [
+    onChange,
+    isBusy,
+    needsPerson,
+    title,
+    state?.holder,
+    feed.isGone,
+    feed.isConnected,
+    feed.lastChangeSeq,
+  ])
 
+  if (feed.isGone) {
+    return (
+      <main className="page">
+        <header className="bar">{menu}</header>
+        <div className="welcome">
+          <h1>There is no such session</h1>
+          <p>
+            It may have been deleted. <a href="#/">Start a new one</a>.
+          </p>
+          {draftOf(id).text && (
+            <pre className="plain-text" aria-label="Unsent text">
+              {draftOf(id).text}
+            </pre>
+          )}
+        </div>
+      </main>
+    )
+  }
   return (
     <main className="page">
       <header className="bar">
@@ -36,7 +63,8 @@ export function SessionPage({ id, tab, menu, onChange }: Props): ReactNode {
         <div className="heading">
           <h1>{title || 'New session'}</h1>
           <span className="faint" title={header?.cwd}>
-            {header && `${folderName(header.cwd)} · ${id}`}
+            {header && `${folderName(worktree?.mainFolder ?? header.cwd)} · ${id}`}
+            {worktree && ` · worktree ${worktree.name}`}
             {header?.parent && (
               <>
                 {' '}
@@ -68,6 +96,15 @@ export function SessionPage({ id, tab, menu, onChange }: Props): ReactNode {
             Trajectory
           </a>
         </nav>
+        {worktree && (
+          <button
+            disabled={isBusy}
+            title={`Bring the changes back to ${worktree.mainFolder}`}
+            onClick={() => setDialog('merge')}
+          >
+            Merge
+          </button>
+        )}
         <button className="quiet" onClick={() => setDialog('rename')}>
           Rename
         </button>
@@ -91,8 +128,11 @@ export function SessionPage({ id, tab, menu, onChange }: Props): ReactNode {
           </div>
         )}
       </ErrorBoundary>
+      {dialog === 'merge' && <MergeDialog client={client} onClose={close} />}
       {dialog === 'rename' && <Rename {...{ client, title }} onClose={close} onDone={close} />}
-      {dialog === 'delete' && <Delete {...{ client, title }} onClose={close} onDone={() => (onChange(), goTo())} />}
+      {dialog === 'delete' && (
+        <Delete {...{ client, title }} worktree={worktree?.name} onClose={close} onDone={() => (onChange(), goTo())} />
+      )}
     </main>
   )
 }

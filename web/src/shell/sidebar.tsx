@@ -1,14 +1,24 @@
 import { type ReactNode, useEffect, useRef, useState } from 'react'
 import type { SessionSummary } from '../../../src/protocol/http.ts'
+import { Problem } from '../common/dialog.tsx'
 import { linkTo } from '../common/route.ts'
+import { NotificationSwitch } from './attention.tsx'
+import { type SessionList, useSearch } from './session-list.ts'
 
 interface Props {
-  readonly sessions: readonly SessionSummary[]
+  readonly list: SessionList
+  readonly unseen: readonly SessionSummary[]
   readonly current: string | undefined
-  readonly query: string
-  readonly setQuery: (query: string) => void
   readonly onNewIn: (cwd: string) => void
+  /** Shows the list on a screen that is too narrow to keep it there. */
+  readonly onOpen: () => void
   readonly onLeave: () => void
+}
+
+interface WorkspaceProps extends Omit<Props, 'list' | 'onOpen'> {
+  readonly cwd: string
+  readonly name: string
+  readonly sessions: readonly SessionSummary[]
 }
 
 const SHOWN_AT_FIRST = 12
@@ -18,6 +28,9 @@ const STATUS: Partial<Record<SessionSummary['status'], string>> = {
   crashed: 'crashed',
   unreadable: 'damaged',
 }
+
+/** A session in a worktree is listed under the folder that this was made from. */
+export const workspaceOf = ({ cwd, worktree }: SessionSummary): string | undefined => worktree?.mainFolder ?? cwd
 
 export const folderName = (cwd: string): string => cwd.split('/').at(-1) || cwd
 
@@ -37,14 +50,27 @@ function ago(time: number): string {
       : `${Math.floor(minutes / 1440)}d`
 }
 
-function Workspace({
-  cwd,
-  name,
-  sessions,
-  current,
-  onNewIn,
-  onLeave,
-}: { readonly cwd: string; readonly name: string } & Omit<Props, 'query' | 'setQuery'>): ReactNode {
+/** A session's row. A fork has its source's title, so its id tells it apart. */
+function Row({ session, result }: { readonly session: SessionSummary; readonly result?: string }): ReactNode {
+  const { id, title, status, updatedAt, excerpt, match: [start, end] = [0, 0], parent, worktree } = session
+  const marks = [worktree && `worktree ${worktree.name}`, parent && `fork at turn ${parent.turn} · ${id.slice(0, 6)}`]
+  return (
+    <>
+      <span className={result ? 'title unseen' : 'title'}>{title || 'New session'}</span>
+      <span className={`status ${status} ${result ?? ''}`}>{STATUS[status] ?? result ?? ago(updatedAt)}</span>
+      {(worktree || parent) && <span className="marks">{marks.filter(Boolean).join(' · ')}</span>}
+      {excerpt && (
+        <span className="excerpt">
+          {excerpt.slice(0, start)}
+          <mark>{excerpt.slice(start, end)}</mark>
+          {excerpt.slice(end)}
+        </span>
+      )}
+    </>
+  )
+}
+
+function Workspace({ cwd, name, sessions, unseen, current, onNewIn, onLeave }: WorkspaceProps): ReactNode {
   const [shown, setShown] = useState(SHOWN_AT_FIRST)
   return (
     <section>
@@ -54,11 +80,14 @@ function Workspace({
           +
         </a>
       </header>
-      {sessions.slice(0, shown).map(({ id, title, status, updatedAt, excerpt }) => (
-        <a key={id} href={linkTo(id)} aria-current={id === current ? 'page' : undefined} onClick={onLeave}>
-          <span className="title">{title || 'New session'}</span>
-          <span className={`status ${status}`}>{STATUS[status] ?? ago(updatedAt)}</span>
-          {excerpt && <span className="excerpt">{excerpt}</span>}
+      {sessions.slice(0, shown).map((session) => (
+        <a
+          key={session.id}
+          href={linkTo(session.id)}
+          aria-current={session.id === current ? 'page' : undefined}
+          onClick={onLeave}
+        >
+          <Row session={session} result={unseen.find(({ id }) => id === session.id)?.news?.kind} />
         </a>
       ))}
       {sessions.length > shown && (
@@ -70,20 +99,26 @@ function Workspace({
   )
 }
 
-export function Sidebar({ sessions, current, query, setQuery, onNewIn, onLeave }: Props): ReactNode {
+export function Sidebar({ list, unseen, current, onNewIn, onOpen, onLeave }: Props): ReactNode {
+  const [typed, setTyped] = useState('')
+  const query = typed.trim()
+  // A search is made again when a session comes or goes, and when the server is back.
+  const found = useSearch(query, list.error ? undefined : list.sessions?.length)
+  const { sessions, error } = query ? found : list
   const search = useRef<HTMLInputElement>(null)
   useEffect(() => {
     const onKeyDown = (event: KeyboardEvent): void => {
       if (event.key !== 'k' || !(navigator.platform.startsWith('Mac') ? event.metaKey : event.ctrlKey)) return
       event.preventDefault()
+      onOpen()
       search.current?.focus()
     }
     addEventListener('keydown', onKeyDown)
     return () => removeEventListener('keydown', onKeyDown)
   }, [])
   const byWorkspace = new Map<string, SessionSummary[]>()
-  for (const session of sessions.filter(({ spawnedBy }) => query || !spawnedBy)) {
-    const { cwd = 'unknown' } = session
+  for (const session of (sessions ?? []).filter(({ spawnedBy }) => query || !spawnedBy)) {
+    const cwd = workspaceOf(session) ?? 'unknown'
     if (!byWorkspace.has(cwd)) byWorkspace.set(cwd, [])
     byWorkspace.get(cwd)?.push(session)
   }
@@ -100,20 +135,26 @@ export function Sidebar({ sessions, current, query, setQuery, onNewIn, onLeave }
         type="search"
         placeholder="Search sessions"
         aria-label="Search sessions"
-        value={query}
-        onChange={({ target }) => setQuery(target.value)}
+        maxLength={1000}
+        value={typed}
+        onChange={({ target }) => setTyped(target.value)}
       />
+      <Problem text={error && `${query ? 'The search failed' : 'This list is out of date'}. ${error.message}`} />
       <div className="workspaces">
         {Array.from(byWorkspace, ([cwd, own]) => (
           <Workspace
             key={cwd}
             name={nameAmong([...byWorkspace.keys()], cwd)}
-            {...{ cwd, current, onNewIn, onLeave }}
+            {...{ cwd, unseen, current, onNewIn, onLeave }}
             sessions={own}
           />
         ))}
-        {byWorkspace.size === 0 && <p className="faint">{query ? 'Nothing matches.' : 'No sessions yet.'}</p>}
+        {query && !sessions && !error && <p className="faint">Searching…</p>}
+        {sessions && byWorkspace.size === 0 && (
+          <p className="faint">{query ? 'Nothing matches.' : 'No sessions yet.'}</p>
+        )}
       </div>
+      <NotificationSwitch />
     </nav>
   )
 }

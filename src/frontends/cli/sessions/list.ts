@@ -6,6 +6,8 @@ import { createSessionManager } from '../../../host/sessions/manager.ts'
 import type { SessionListing } from '../../../host/sessions/types.ts'
 import { ReinsError } from '../../../util/errors.ts'
 import { suggestion } from '../../../util/nearest.ts'
+import { defaultHome } from '../../../util/home.ts'
+import { worktreeAround } from '../../../util/worktree-paths.ts'
 import { EXIT } from '../output/exit.ts'
 import { print, say, toJson } from '../output/print.ts'
 import { paint } from '../output/terminal.ts'
@@ -35,11 +37,17 @@ function shorten(cwd: string): string {
   return path.length > FOLDER_WIDTH ? `…${path.slice(1 - FOLDER_WIDTH)}` : path
 }
 
+/** A worktree's own path is long and says little, so it goes by its name. */
+function folderLabel(cwd = ''): string {
+  const worktree = worktreeAround(cwd, defaultHome())
+  return worktree ? `${shorten(worktree.mainFolder)} (worktree ${worktree.name})` : shorten(cwd)
+}
+
 function table(sessions: SessionListing[]): string {
   const folders = new Map<string | undefined, string>()
   let idWidth = 0
   for (const { id, cwd } of sessions) {
-    if (!folders.has(cwd)) folders.set(cwd, shorten(cwd ?? ''))
+    if (!folders.has(cwd)) folders.set(cwd, folderLabel(cwd))
     idWidth = Math.max(idWidth, id.length)
   }
   const folderWidth = [...folders.values()].reduce((width, { length }) => Math.max(width, length), 'FOLDER'.length)
