@@ -1,7 +1,7 @@
 // What each session waits for, or how its last work ended. It comes from the log, so a page that polls misses nothing.
 import type { SessionEvent } from '../../core/session/events.ts'
-import { TurnOutcomeTracker } from '../../core/session/outcome.ts'
 import { AttentionTracker } from '../../protocol/attention.ts'
+import { TurnOutcomeTracker } from '../../protocol/display.ts'
 import type { News, SessionSummary } from '../../protocol/http.ts'
 import type { Backend } from './backend.ts'
 

@@ -10,6 +10,8 @@ export const linkTo = (id: string, tab: Route['tab'] = 'chat'): string => `#/${i
 
 export function goTo(id = ''): void {
   location.hash = linkTo(id)
+  // The browser's own event comes later, and a key pressed in between would go to the page that is leaving.
+  dispatchEvent(new HashChangeEvent('hashchange'))
 }
 
 function subscribe(onChange: () => void): () => void {

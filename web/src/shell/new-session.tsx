@@ -1,13 +1,11 @@
 import { type ReactNode, useEffect, useRef, useState } from 'react'
 import { flushSync } from 'react-dom'
-import type { CommandInfo } from '../../../src/protocol/client.ts'
-import { commandIn } from '../../../src/protocol/commands.ts'
 import type { Models, SessionSummary } from '../../../src/protocol/http.ts'
 import { api, clientOf } from '../common/api.ts'
 import { Composer } from '../chat/composer.tsx'
 import { type Draft, draftOf, useDraft } from '../chat/draft.ts'
 import { ModelPicker, ModePicker } from '../chat/pickers.tsx'
-import { send } from '../chat/send.ts'
+import { commandOf, send } from '../chat/send.ts'
 import { useLoaded } from '../common/loading.ts'
 import { goTo } from '../common/route.ts'
 import { Setup } from './setup.tsx'
@@ -48,21 +46,10 @@ export function NewSession({ cwd: usual, sessions, isOnline, menu, onCreated }: 
     return id
   }
 
-  /** It throws for a mistyped command, before there is a session to leave behind. */
-  async function isCommand({ text }: Draft): Promise<boolean> {
-    if (!text.startsWith('/')) return false
-    const { commands } = await api<{ commands: CommandInfo[] }>(
-      'GET',
-      `/commands?cwd=${encodeURIComponent(cwd.trim())}`,
-    )
-    return commandIn(commands, text.trim()) !== undefined
-  }
-
   async function start(message: Draft): Promise<void> {
-    const as = (await isCommand(message)) ? 'command' : 'followup'
     const client = clientOf(await sessionId())
     if (mode) await client.configure({ mode })
-    await send(client, message, as)
+    await send(client, message, (await commandOf(client, message)) === undefined ? 'followup' : 'command')
     // What was typed while the message was on its way goes on in the session's editor, which takes over at once.
     const { text, images } = draftOf('new')
     const rest = text.startsWith(message.text) ? text.slice(message.text.length) : text
