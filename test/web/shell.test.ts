@@ -84,14 +84,13 @@ test('two tabs tell once of a turn that ends elsewhere, and the notification lea
   for (const tab of tabs) await eventually(async () => expect(await tab.title()).toMatch(/^(a chore|reins)$/))
 })
 
-test('with no key and an untrusted project, the page says what to do, and recovers', async (context) => {
+test('with no key and an untrusted project, the page says what to do, and recovers, from a restart too', async (context) => {
   const place = workspace({ '.reins/config.yaml': 'permissions:\n  allow: ["bash(ls)"]\n' })
   const pageOptions = { viewport: { width: 390, height: 700 }, colorScheme: 'dark' }
   const [web, page] = await Promise.all([startWeb(place), openPage(context, pageOptions)])
   const { shows, click } = controlsOf(page)
   await page.goto(web.url)
   await shows(/can’t be used yet[^]*reins trust/)
-  await page.screenshot({ path: '/tmp/ws-setup.png' })
   const setup = page.getByRole('region', { name: 'Set-up' })
   const [variable] = /\w+(?==your key)/.exec(await setup.innerText())!
   writeFileSync(join(place.home, 'credentials'), `${variable}=not-a-real-key\n`, { mode: 0o600 })
@@ -104,6 +103,14 @@ test('with no key and an untrusted project, the page says what to do, and recove
   await page.keyboard.press('Escape')
   expect(await page.evaluate('document.activeElement.ariaLabel')).toBe('Sessions')
   expect(await page.getByRole('searchbox').isVisible()).toBe(false)
+
+  await click('Sessions')
+  web.child.kill()
+  await web.exited
+  const complaint = page.getByText(/This list is out of date/)
+  await complaint.waitFor()
+  await startWeb(place, ['--port', String(web.port)])
+  await complaint.waitFor({ state: 'detached' })
 })
 
 test('a session in a worktree is marked, shows a conflict, merges, and leaves unmerged work when deleted', async (context) => {
