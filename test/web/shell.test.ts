@@ -40,6 +40,7 @@ test('a first message, search, forks, a wrong token and a deleted session', asyn
   const [{ id }] = await list()
   const fork = await web.api('POST', `/api/sessions/${id}/fork`, {})
   await page.goto(`${web.origin}/#token=wrong`)
+  await page.waitForURL(`${web.origin}/`)
   await page.getByRole('link', { name: new RegExp(`fork at turn 1 · ${fork.id.slice(0, 6)}`) }).click()
   expect(await page.evaluate('localStorage.getItem("reins-token")')).toBe(web.token)
 
@@ -132,7 +133,6 @@ test('a session in a worktree is marked, shows a conflict, merges, and leaves un
   writeFileSync(join(cwd, 'a.txt'), 'mine\n')
   await click('Merge')
   await app.shows(/<<<<<<<[^]*Have the agent resolve/, 'dialog')
-  await page.screenshot({ path: '/tmp/ws-merge.png' })
   expect(readFileSync(join(cwd, 'a.txt'), 'utf8')).toBe('mine\n')
   await click('Close')
   writeFileSync(join(cwd, 'a.txt'), 'one\n')
