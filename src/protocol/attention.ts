@@ -1,7 +1,6 @@
 // What a window's title says of a session, and when that is worth a notification.
 import { oneLine } from '../util/text.ts'
 import type { LiveState, OpenAsk } from './client.ts'
-import { subjectOf } from './transcript/subject.ts'
 
 export interface Attention {
   readonly kind: 'idle' | 'working' | 'needs-you' | 'done' | 'failed'
@@ -21,8 +20,20 @@ const FAILURES = {
 }
 
 function describeAsk(ask: OpenAsk): string {
-  if (ask.kind === 'question') return `Question: ${subjectOf(ask.tool, ask.arguments)}`
-  return ask.preview.kind === 'plan' ? 'A plan is ready' : `Allow ${ask.tool}? ${subjectOf(ask.tool, ask.arguments)}`
+  if (ask.kind === 'question') return `Question: ${ask.question.question}`
+  const { tool, preview } = ask
+  switch (preview.kind) {
+    case 'plan':
+      return 'A plan is ready'
+    case 'command':
+      return `Allow ${tool}? ${preview.command}`
+    case 'change':
+      return `Allow ${tool}? ${preview.path}`
+    case 'changes':
+      return `Allow ${tool}? ${preview.changes.map(({ path }) => path).join(', ')}`
+    case 'arguments':
+      return `Allow ${tool}? ${preview.json}`
+  }
 }
 
 function endOfTurn({ outcome, isUnfinished }: State): Attention {

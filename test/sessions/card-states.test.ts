@@ -123,7 +123,7 @@ test('the catch-up counts only what came since, with subagents', () => {
 test('each ask and each end is announced once, and a cancel is not', () => {
   const tracker = new AttentionTracker()
   const running = { status: 'running', isBusy: true }
-  const asks = [{ id: '1', kind: 'approval', tool: 'bash', arguments: '{"command":"ls"}', preview: {} }]
+  const asks = [{ id: '1', kind: 'approval', tool: 'bash', preview: { kind: 'command', command: 'ls' } }]
   const see = (state: object) => {
     const news = tracker.update({ status: 'idle', isBusy: false, asks: [], isUnfinished: false, ...state })
     return [titleWith(tracker.current, 't'), news?.text]
