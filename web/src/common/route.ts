@@ -1,5 +1,5 @@
 import { useSyncExternalStore } from 'react'
-import { adoptToken } from './api.ts'
+import { tokenInAddress } from './api.ts'
 
 export interface Route {
   readonly id?: string
@@ -10,12 +10,14 @@ export const linkTo = (id: string, tab: Route['tab'] = 'chat'): string => `#/${i
 
 export function goTo(id = ''): void {
   location.hash = linkTo(id)
+  // The browser's own event comes later, and a key pressed in between would go to the page that is leaving.
+  dispatchEvent(new HashChangeEvent('hashchange'))
 }
 
 function subscribe(onChange: () => void): () => void {
   const listener = (): void => {
     // A new address from `reins web`, pasted into a tab that is already open.
-    if (adoptToken()) location.reload()
+    if (tokenInAddress() !== undefined) location.reload()
     onChange()
   }
   addEventListener('hashchange', listener)
