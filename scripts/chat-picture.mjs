@@ -73,7 +73,7 @@ const server = reins('stats', 'web', '--no-open', '--port', '0')
 const browser = await chromium.launch({
   executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
 })
-const page = await browser.newPage({ colorScheme, viewport: { width: Number(width), height: 860 } })
+const page = await browser.newPage({ colorScheme, viewport: { width: Number(width), height: 900 } })
 await page.goto(String(await once(server.stdout, 'data')).trim())
 const box = page.getByRole('textbox', { name: 'Message' })
 await box.fill('Fix the failing test, and push it')
