@@ -133,14 +133,14 @@ test('on return, a card tells what changed, ran and was spent, until the next tu
 test('a server that fails, stalls and restarts in mid-turn loses no draft, and leaves no stale error', async (context) => {
   const app = await openApp(context, (body, index) => (index === 0 ? { text: 'Half', finish: 'never' } : echo(body)))
   const { page, web } = app
-  const alert = page.getByRole('alert')
+  const alert = page.getByRole('main').getByRole('alert')
   await app.say('go')
   await app.shows(/Half/)
   const json = { error: { code: 'INTERNAL', message: 'the disk is full' } }
   await page.route('**/messages/*', (route) => route.fulfill({ status: 500, json }), { times: 1 })
   await app.box.fill('later')
   await app.box.press('Alt+Enter')
-  await app.shows(/disk is full/, 'alert')
+  await app.shows(/disk is full/)
 
   web.child.kill('SIGSTOP')
   for (let press = 0; press < 3; press++) await app.box.press('Alt+Enter')

@@ -7,7 +7,9 @@ import { controlsOf, openApp } from './support.ts'
 const buttonIn = (page, name) => page.getByRole('button', { name, exact: true }).first()
 
 async function secondTab({ page }) {
-  const [tab] = await Promise.all([page.waitForEvent('popup'), page.evaluate('void open(location.href)')])
+  const opened = page.context().waitForEvent('page')
+  await page.evaluate('open(location.href, "_blank", "noopener")')
+  const tab = await opened
   return controlsOf(tab)
 }
 
