@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
+import { HttpSessionClient } from '../../src/protocol/http-client.ts'
 import { KEYS } from '../../web/src/chat/keys.ts'
 import { runsPrompts, SHELL_MODEL_FLAGS } from '../support/shell-model.ts'
 import { echo, eventually, ROOT } from '../support/system.ts'
 import { startWeb } from '../support/web.ts'
-import { openApp } from './support.ts'
+import { openApp, refreshList } from './support.ts'
 
 test('the manual lists each key once, as the table has it', () => {
   const section = /### Keys\n([^#]*)/.exec(readFileSync(`${ROOT}/docs/web.md`, 'utf8'))![1]!
@@ -117,16 +118,35 @@ test('by keyboard alone, in Chinese, on a dark phone: commands, an input method,
 test('on return, a card tells what changed, ran and was spent, until the next turn', async (context) => {
   const app = await openApp(context, runsPrompts, { files: { a: 'zero\n' }, args: SHELL_MODEL_FLAGS })
   const card = app.page.getByRole('region', { name: 'While you were away' })
+  async function runElsewhere(text) {
+    const client = new HttpSessionClient(app.web, app.id())
+    await client.send({ as: 'followup', text })
+    await client.whenIdle()
+  }
   await app.say('echo seen')
   await app.shows(/done 1[^]*Turn 1/)
   await app.page.evaluate('location.hash = "#/"')
   await app.shows(/What shall we work on/)
-  await app.reins(['send', app.id(), 'echo unseen > a'])
-  await app.reins(['wait', app.id()])
+  await runElsewhere('echo unseen > a')
   await app.page.goBack()
   expect(await card.innerText()).toMatch(/1 turn ended, 2 requests[^]*echo unseen/)
   expect(await card.innerText()).not.toContain('echo seen')
   await app.say('true')
+  await card.waitFor({ state: 'detached' })
+  await app.shows(/Turn 3/)
+
+  // A headless browser never hides a tab.
+  const setHidden = (value) =>
+    app.page.evaluate(`Object.defineProperty(document, 'hidden', { value: ${value}, configurable: true })
+      document.dispatchEvent(new Event('visibilitychange', { bubbles: true }))`)
+  await setHidden(true)
+  await runElsewhere('echo hidden; false')
+  await setHidden(false)
+  expect(await card.innerText()).toMatch(/1 turn ended[^]*echo hidden; false/)
+  expect(await card.innerText()).not.toContain('unseen')
+  await setHidden(true)
+  await Promise.all([app.page.waitForResponse('**/history'), setHidden(false)])
+  await app.click('Dismiss')
   await card.waitFor({ state: 'detached' })
 })
 
@@ -134,6 +154,11 @@ test('a server that fails, stalls and restarts in mid-turn loses no draft, and l
   const app = await openApp(context, (body, index) => (index === 0 ? { text: 'Half', finish: 'never' } : echo(body)))
   const { page, web } = app
   const alert = page.getByRole('main').getByRole('alert')
+  // The test says when a request's time is up, so that it need not wait for that.
+  await page.addInitScript(`window.limits = []
+    AbortSignal.timeout = () => (limits.isUp ? AbortSignal.abort() : limits[limits.push(new AbortController()) - 1].signal)`)
+  await app.box.waitFor()
+  await page.reload()
   await app.say('go')
   await app.shows(/Half/)
   const json = { error: { code: 'INTERNAL', message: 'the disk is full' } }
@@ -144,8 +169,14 @@ test('a server that fails, stalls and restarts in mid-turn loses no draft, and l
 
   web.child.kill('SIGSTOP')
   for (let press = 0; press < 3; press++) await app.box.press('Alt+Enter')
+  await page.evaluate('limits.forEach((limit) => limit.abort()); limits.isUp = true')
+  await refreshList(page)
+  await app.shows(/not answering/)
+  await page.evaluate('limits.isUp = false')
   await app.expectDraft('later')
   web.child.kill('SIGCONT')
+  await refreshList(page)
+  await app.shows(/^(?![^]*not answering)/)
   await app.expectDraft('')
   await eventually(async () => expect(await page.locator('.inbox .words').allInnerTexts()).toEqual(['later']))
 

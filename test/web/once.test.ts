@@ -2,23 +2,16 @@ import { expect, test } from 'vitest'
 import { call, gate } from '../support/runtime.ts'
 import { runsPrompts, SHELL_MODEL_FLAGS } from '../support/shell-model.ts'
 import { echo, eventually } from '../support/system.ts'
-import { controlsOf, openApp } from './support.ts'
+import { openApp, secondTab } from './support.ts'
 
 const buttonIn = (page, name) => page.getByRole('button', { name, exact: true }).first()
-
-async function secondTab({ page }) {
-  const opened = page.context().waitForEvent('page')
-  await page.evaluate('open(location.href, "_blank", "noopener")')
-  const tab = await opened
-  return controlsOf(tab)
-}
 
 /** Double-clicks in both tabs. Neither request reaches the server until both are made. */
 async function inBoth(tabs, name, route) {
   const context = tabs[0].page.context()
   const held: any[] = []
   await context.route(route, (request) => void held.push(request))
-  for (const { page } of tabs) await buttonIn(page, name).dblclick()
+  await Promise.all(tabs.map(({ page }) => buttonIn(page, name).dblclick()))
   await eventually(() => expect(held.length).toBeGreaterThanOrEqual(2))
   const responses = await Promise.all(held.map((request) => request.fetch()))
   for (const [index, request] of held.entries()) await request.fulfill({ response: responses[index] })
@@ -48,7 +41,7 @@ test('an approval, a refusal, an answer, a drop and a promotion happen once, fro
 
   // The Enter that answers is held down, and then reaches an editor with a draft.
   await app.box.fill('not yet')
-  await page.getByRole('textbox', { name: 'Why not' }).fill('and be quick')
+  await page.getByRole('textbox', { name: 'A remark, or why not' }).fill('and be quick')
   await buttonIn(page, 'Allow once').focus()
   for (let repeat = 0; repeat < 5; repeat++) await page.keyboard.down('Enter')
   await page.keyboard.up('Enter')
@@ -79,40 +72,44 @@ test('an approval, a refusal, an answer, a drop and a promotion happen once, fro
   await app.expectDraft('second\n\nthird')
 })
 
-test('a rewind, a restore, a fork and a deletion happen once, from two tabs that double-click', async (context) => {
+test('a rewind, a restore, comments, a fork and a deletion happen once, from two tabs that double-click', async (context) => {
   const app = await openApp(context, runsPrompts, { files: { a: 'zero\n' }, args: SHELL_MODEL_FLAGS })
   const sessions = async () => (await app.web.api('GET', '/api/sessions')).sessions.length
   await app.say('echo one > a')
   await app.shows(/done 1[^]*Turn 1/)
+  const original = app.id()
   const tabs = [app, await secondTab(app)]
   const preview = async (name) => {
-    for (const tab of tabs) {
-      await buttonIn(tab.page, name).dblclick()
-      await tab.shows(/can be undone/, 'dialog')
-    }
+    await Promise.all(tabs.map(({ page }) => buttonIn(page, name).dblclick()))
+    for (const tab of tabs) await tab.shows(/can be undone/, 'dialog')
   }
-  // The tab that lost the race lists a new plan, or says that there is none.
-  const settle = async (rewinds) => {
+  // The tab that lost the race keeps its dialog, which goes with the view that opened it.
+  const settle = async (rewinds, view) => {
     await eventually(() => expect(app.logged('session/rewound')).toHaveLength(rewinds))
-    for (const { page } of tabs) await page.reload()
+    await goTo(view)
   }
+  const goTo = (view) => Promise.all(tabs.map(({ page }) => page.evaluate(`location.hash = '#/${original}${view}'`)))
   const applies = '**/rewind'
   await preview('Edit the prompt of turn 1')
   await inBoth(tabs, 'Take it back', applies)
-  await settle(1)
+  await settle(1, '/history')
   expect(app.read('a')).toBe('zero\n')
 
-  for (const tab of tabs) {
-    await tab.page.getByRole('link', { name: 'History' }).click()
-    await tab.click(/^taken back 1 echo one/)
-  }
+  await Promise.all(tabs.map((tab) => tab.click(/^taken back 1 echo one/)))
   await preview('Restore this point')
   await inBoth(tabs, 'Restore it', applies)
-  await settle(2)
+  await settle(2, '')
   expect(app.read('a')).toBe('one\n')
 
-  const original = app.id()
-  for (const { page } of tabs) await page.getByRole('link', { name: 'Chat' }).click()
+  await goTo('/history')
+  await buttonIn(app.page, 'Comment on line 1').click()
+  await app.page.getByRole('textbox', { name: 'Your comment on line 1' }).fill('true')
+  await inBoth(tabs, 'Send 1 comment', '**/messages/*')
+  await eventually(() => expect(app.logged('turn/end')).toHaveLength(2))
+  await app.web.api('POST', `/api/sessions/${original}/wait`)
+  expect(app.logged('turn/start')).toHaveLength(2)
+
+  await goTo('')
   await inBoth(tabs, 'Fork', '**/fork')
   for (const tab of tabs) await tab.shows(/fork of/)
   expect([await sessions(), tabs[1]!.page.url()]).toEqual([2, app.page.url()])

@@ -1,11 +1,12 @@
-import { execFileSync } from 'node:child_process'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { openPage } from '../support/browser.ts'
+import { repositoryIn } from '../support/review.ts'
+import { call } from '../support/runtime.ts'
 import { eventually, workspace } from '../support/system.ts'
 import { startWeb } from '../support/web.ts'
-import { controlsOf, openApp } from './support.ts'
+import { controlsOf, openApp, refreshList, secondTab } from './support.ts'
 
 test('a first message, search, forks, a wrong token and a deleted session', async (context) => {
   const app = await openApp(context, () => ({ text: `${'很长的回答。'.repeat(60)}运算符写反了，已修好` }), {
@@ -35,12 +36,23 @@ test('a first message, search, forks, a wrong token and a deleted session', asyn
   await search.fill('other')
   await page.getByText(/The search failed/).waitFor()
   expect(await page.locator('.excerpt').count()).toBe(0)
+
+  // The reply to an earlier search comes last.
+  const held: any[] = []
+  await page.route('**/sessions?q=hello', (route) => void held.push(route))
+  await page.route('**/sessions?q=nowhere', (route) => route.continue())
+  await search.fill('hello')
+  await eventually(() => expect(held).not.toEqual([]))
+  await search.fill('nowhere')
+  await page.getByText('Nothing matches.').waitFor()
+  for (const route of held) await route.fulfill({ json: { sessions: await list('?q=hello') } })
+  expect(await page.getByRole('navigation', { name: 'Sessions' }).innerText()).toMatch(/Nothing matches/)
   await search.fill('')
 
   const [{ id }] = await list()
   const fork = await web.api('POST', `/api/sessions/${id}/fork`, {})
   await page.goto(`${web.origin}/#token=wrong`)
-  await page.waitForURL(`${web.origin}/`)
+  await eventually(() => expect(page.url()).toBe(`${web.origin}/`))
   await page.getByRole('link', { name: new RegExp(`fork at turn 1 · ${fork.id.slice(0, 6)}`) }).click()
   expect(await page.evaluate('localStorage.getItem("reins-token")')).toBe(web.token)
 
@@ -55,8 +67,9 @@ test('a first message, search, forks, a wrong token and a deleted session', asyn
   )
 })
 
-test('two tabs tell once of a turn that ends elsewhere, and the notification leads to it', async (context) => {
-  const app = await openApp(context, () => ({ text: 'finished' }))
+test('two tabs tell once of a turn that ends, asks or fails elsewhere, and the notification leads to it', async (context) => {
+  const script = [{ text: 'finished' }, { calls: [call('ask_user', { question: 'Which one?' })] }, { error: { status: 400, message: 'no such model' } }]
+  const app = await openApp(context, script)
   const { page, web } = app
   // A headless browser shows no notification, so this records them.
   await page.context().addInitScript(`window.shown = []
@@ -67,8 +80,7 @@ test('two tabs tell once of a turn that ends elsewhere, and the notification lea
     }`)
   await app.shows(/What shall we work on/)
   await page.reload()
-  const [other] = await Promise.all([page.waitForEvent('popup'), page.evaluate('void open(location.href)')])
-  const tabs = [page, other]
+  const tabs = [page, (await secondTab(app)).page]
   for (const tab of tabs) await tab.getByText('No sessions yet.').waitFor()
 
   const { id } = await web.api('POST', '/api/sessions', { cwd: app.cwd })
@@ -83,6 +95,21 @@ test('two tabs tell once of a turn that ends elsewhere, and the notification lea
   await teller.evaluate('shown[0].dispatchEvent(new Event("click"))')
   await controlsOf(teller).shows(/finished/)
   for (const tab of tabs) await eventually(async () => expect(await tab.title()).toMatch(/^(a chore|reins)$/))
+
+  const path = `/api/sessions/${(await web.api('POST', '/api/sessions', { cwd: app.cwd })).id}`
+  async function told(kind, text) {
+    const newest = async () => (await web.api('GET', '/api/sessions?newsSince=0')).sessions[0]
+    await eventually(async () => expect(await newest()).toMatchObject({ title: 'a puzzle', news: { kind } }))
+    for (const tab of tabs) await refreshList(tab)
+    await eventually(async () => expect((await shown()).flat().filter((one: any) => text.test(one))).toHaveLength(1))
+  }
+  await web.api('PUT', `${path}/messages/m2`, { as: 'followup', text: 'a puzzle' })
+  await told('needs-you', /^a puzzle: Question: Which one\?$/)
+  await page.getByRole('link', { name: /a puzzle.*needs you/ }).waitFor()
+  const { asks } = await web.api('GET', `${path}/state`)
+  await web.api('POST', `${path}/asks/${asks[0].id}`, { text: 'red' })
+  await told('failed', /^a puzzle: .*no such model/)
+  await page.getByRole('link', { name: /a puzzle.*failed/ }).waitFor()
 })
 
 test('with no key and an untrusted project, the page says what to do, and recovers, from a restart too', async (context) => {
@@ -109,19 +136,18 @@ test('with no key and an untrusted project, the page says what to do, and recove
   web.child.kill()
   await web.exited
   const complaint = page.getByText(/This list is out of date/)
+  await refreshList(page)
   await complaint.waitFor()
   await startWeb(place, ['--port', String(web.port)])
+  await refreshList(page)
   await complaint.waitFor({ state: 'detached' })
 })
 
-test('a session in a worktree is marked, shows a conflict, merges, and leaves unmerged work when deleted', async (context) => {
-  const app = await openApp(context, () => ({ text: 'ready' }), { files: { 'a.txt': 'one\n' } })
+test('a session in a worktree is marked, shows a conflict, has it resolved, merges, and leaves unmerged work when deleted', async (context) => {
+  const script = [{ text: 'ready' }, { calls: [call('bash', { command: 'echo both > a.txt' })] }, { text: 'settled' }]
+  const app = await openApp(context, script, { files: { 'a.txt': 'one\n' }, args: ['--mode', 'full'] })
   const { page, web, click, cwd } = app
-  const git = (...args) =>
-    execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], { cwd })
-  git('init', '-q')
-  git('add', '.')
-  git('commit', '-qm', 'start')
+  repositoryIn(cwd).commit('start')
   await page.getByLabel('Work in a git worktree').check()
   await page.getByLabel('Worktree name').fill('side')
   await app.say('begin')
@@ -134,10 +160,12 @@ test('a session in a worktree is marked, shows a conflict, merges, and leaves un
   await click('Merge')
   await app.shows(/<<<<<<<[^]*Have the agent resolve/, 'dialog')
   expect(readFileSync(join(cwd, 'a.txt'), 'utf8')).toBe('mine\n')
-  await click('Close')
-  writeFileSync(join(cwd, 'a.txt'), 'one\n')
+  await page.getByRole('button', { name: 'Have the agent resolve them' }).dblclick()
+  await page.getByRole('dialog').waitFor({ state: 'detached' })
+  await app.shows(/settled[^]*Turn 2/)
   await click('Merge')
-  await eventually(() => expect(readFileSync(join(cwd, 'a.txt'), 'utf8')).toBe('theirs\n'))
+  await app.shows(/Merged 1 file/, 'dialog')
+  expect([app.read('a.txt'), app.requests.length]).toEqual(['both\n', 3])
   await click('Close')
 
   writeFileSync(join(folder, 'b.txt'), 'unmerged\n')

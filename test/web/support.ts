@@ -13,6 +13,16 @@ export async function openApp(context, script, { files = {}, args = [] as string
   return { ...place, ...controlsOf(page), web, flags, requests: model.requests }
 }
 
+/** Another tab at the same address. It shares the storage, and the first tab has no hand in opening it. */
+export async function secondTab({ page }) {
+  const tab = await page.context().newPage()
+  await tab.goto(page.url())
+  return controlsOf(tab)
+}
+
+/** Has a tab read the list of sessions now, and not at its next tick. */
+export const refreshList = (page) => page.evaluate('dispatchEvent(new Event("focus"))')
+
 export const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=='
 
 /** What a person does in one tab. Each waits for its effect. */

@@ -126,7 +126,7 @@ function AskCard({ feed, ask, onAnswer }: Props): ReactNode {
       <form action={() => answer(choose('no'))}>
         {button(isPlan ? 'Carry it out' : 'Allow once', choose('once'), 'primary')}
         {offersRegistries(request) && button('Allow all registries here', choose('registries'))}
-        {field(isPlan ? 'What to change' : 'Why not')}
+        {field(isPlan ? 'A remark, or what to change' : 'A remark, or why not')}
         <button disabled={isBusy}>{isPlan ? 'Send it back' : 'Refuse'}</button>
       </form>
       <Problem text={problem && visible(problem)} />

@@ -28,7 +28,8 @@ export function CatchUpCard({ feed }: { readonly feed: Feed }): ReactNode {
       if (seen === null) return
       // The page's banner tells of a server that can't be reached.
       Promise.all([linesSince(feed.client, Number(seen)), feed.client.history()]).then(
-        ([lines, { turns }]) => setShown({ lines, turn: turns.at(-1)?.turn }),
+        // A glance at another tab, during which nothing happened, leaves the card as it is.
+        ([lines, { turns }]) => lines.length > 0 && setShown({ lines, turn: turns.at(-1)?.turn }),
         () => {},
       )
     }
@@ -40,7 +41,7 @@ export function CatchUpCard({ feed }: { readonly feed: Feed }): ReactNode {
       if (!document.hidden) leave()
     }
   }, [feed, isLoaded])
-  if (!shown?.lines.length || (feed.latest['turn/start']?.turn ?? 0) > (shown.turn ?? 0)) return null
+  if (!shown || (feed.latest['turn/start']?.turn ?? 0) > (shown.turn ?? 0)) return null
   return (
     <section className="turn-summary catch-up" aria-label="While you were away">
       <button className="quiet" aria-label="Dismiss" onClick={() => setShown(undefined)}>

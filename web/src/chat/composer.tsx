@@ -199,7 +199,7 @@ export function Composer(props: Props): ReactNode {
               ? 'Enter steers the next step, Alt+Enter queues a turn'
               : onStop
                 ? 'Enter queues a turn'
-                : 'Describe the task, or type / for commands'
+                : 'Describe a task, or / for commands'
         }
         value={text}
         onChange={({ target }) => (setHighlighted(0), change(() => ({ text: target.value })))}

@@ -1,5 +1,4 @@
 import { useSyncExternalStore } from 'react'
-import { tokenInAddress } from './api.ts'
 
 export interface Route {
   readonly id?: string
@@ -15,13 +14,8 @@ export function goTo(id = ''): void {
 }
 
 function subscribe(onChange: () => void): () => void {
-  const listener = (): void => {
-    // A new address from `reins web`, pasted into a tab that is already open.
-    if (tokenInAddress() !== undefined) location.reload()
-    onChange()
-  }
-  addEventListener('hashchange', listener)
-  return () => removeEventListener('hashchange', listener)
+  addEventListener('hashchange', onChange)
+  return () => removeEventListener('hashchange', onChange)
 }
 
 export function useRoute(): Route {

@@ -61,6 +61,7 @@ function Shell({ info }: { readonly info: Info }): ReactNode {
           tab={route.tab}
           worktree={sessions.find(({ id }) => id === route.id)?.worktree}
           menu={menu}
+          outage={list.error instanceof HttpError ? undefined : list.error?.message}
           onChange={refresh}
         />
       ) : (
@@ -85,8 +86,6 @@ async function connect(): Promise<Info> {
 export function App(): ReactNode {
   const [attempt, setAttempt] = useState(0)
   const { value: info, error } = useResult(connect, [attempt])
-  // This also notices a new address that is pasted into a tab that is locked out.
-  useRoute()
   useEffect(() => {
     const timer = error && setTimeout(setAttempt, RETRY_MS, (last: number) => last + 1)
     return () => clearTimeout(timer)

@@ -17,15 +17,18 @@ interface Props {
   readonly tab: Route['tab']
   readonly worktree: SessionSummary['worktree']
   readonly menu: ReactNode
+  /** Why the server can't be reached. A stalled one keeps the session's stream open, so only the list notices. */
+  readonly outage: string | undefined
   /** The list of sessions is out of date. */
   readonly onChange: () => void
 }
 
-export function SessionPage({ id, tab, worktree, menu, onChange }: Props): ReactNode {
+export function SessionPage({ id, tab, worktree, menu, outage, onChange }: Props): ReactNode {
   const feed = useFeed(id)
   const [dialog, setDialog] = useState<'rename' | 'delete' | 'merge'>()
   const { client, header, title, isBusy, asks, state } = feed
   const close = (): void => setDialog(undefined)
+  const problem = feed.problem ?? outage
   const needsPerson = asks.length > 0
   useEffect(onChange, [
     onChange,
@@ -112,9 +115,9 @@ export function SessionPage({ id, tab, worktree, menu, onChange }: Props): React
           Delete
         </button>
       </header>
-      {feed.problem && (
+      {problem && (
         <p className="banner" role="status">
-          {feed.problem}
+          {problem}
         </p>
       )}
       <ErrorBoundary key={tab}>
