@@ -11,7 +11,7 @@ import type { Layer } from '../config/layer.ts'
 import type { SessionHost } from '../holder/session-host.ts'
 import type { RuntimeHandle, Runtimes } from './runtimes.ts'
 import { openStore } from '../store/index.ts'
-import type { SessionWorktrees } from '../worktrees/session-worktrees.ts'
+import type { SessionWorktrees } from './session-worktrees.ts'
 import { type ClientOwner, RoutedClient } from './client.ts'
 import { withStatus } from './listing.ts'
 import type { Opening } from './open.ts'
@@ -92,7 +92,7 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
     const folder = realpathSync(cwd)
     const hasWorktrees = worktree !== false || existsSync(worktreesFolder(this.home))
     const id = await (store && hasWorktrees
-      ? (await import('../worktrees/newest.ts')).newestAround(store, { cwd: folder, home: this.home }, worktree)
+      ? (await import('./newest.ts')).newestAround(store, { cwd: folder, home: this.home }, worktree)
       : store?.newest(folder))
     if (id === undefined) throw new ReinsError('NOTHING_TO_CONTINUE', `there is no session to continue in ${cwd}`)
     return id
@@ -225,7 +225,7 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
   private loadWorktrees(): Promise<SessionWorktrees> {
     const { home, store, stopping } = this
     const { onProgress: say = () => {} } = this.options
-    return (this.worktrees ??= import('../worktrees/session-worktrees.ts').then(
+    return (this.worktrees ??= import('./session-worktrees.ts').then(
       ({ SessionWorktrees }) =>
         new SessionWorktrees({ home, store, say, signal: stopping.signal, acquire: (cwd) => this.acquire(cwd) }),
     ))

@@ -2,11 +2,11 @@ import type { SessionStore } from '../../core/index.ts'
 import { messageOf } from '../../util/errors.ts'
 import { isWithin } from '../../util/paths.ts'
 import { worktreeAround } from '../../util/worktree-paths.ts'
-import type { RuntimeHandle } from '../sessions/runtimes.ts'
-import { type Claim, claimAgain, claimForNewSession } from './create.ts'
-import { sweep, tidy } from './remove.ts'
-import { type Setup, setupOf } from './setup.ts'
-import { Worktree } from './worktree.ts'
+import type { RuntimeHandle } from './runtimes.ts'
+import { type Claim, claimAgain, claimForNewSession } from '../worktrees/create.ts'
+import { sweep, tidy } from '../worktrees/remove.ts'
+import { type Setup, setupOf } from '../worktrees/setup.ts'
+import { Worktree } from '../worktrees/worktree.ts'
 
 type Say = (line: string) => void
 

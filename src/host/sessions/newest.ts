@@ -3,7 +3,7 @@ import type { SessionStore } from '../../core/index.ts'
 import { repositoryOf } from '../../util/paths.ts'
 import { worktreesFolderOf } from '../../util/worktree-paths.ts'
 import type { Place } from '../config/compose.ts'
-import { worktreesIn } from './remove.ts'
+import { worktreesIn } from '../worktrees/remove.ts'
 
 /** The newest session of a folder and of the same folder in its worktrees. `worktree` narrows that to them, or to one. */
 export async function newestAround(
