@@ -1,14 +1,14 @@
 // `reins worktree`.
 import { realpathSync } from 'node:fs'
-import { mainCheckoutOf, worktreeNamed } from '../../host/worktrees/create.ts'
+import { mainCheckoutOf, worktreeNamed, worktreesAround } from '../../host/worktrees/create.ts'
 import { conflictError, describeMerge } from '../../host/worktrees/describe.ts'
 import { mergeWorktree } from '../../host/worktrees/merge.ts'
-import { describeRemoval, removeWorktree, unmergedIn, worktreesIn } from '../../host/worktrees/remove.ts'
+import { describeRemoval, removeWorktree, unmergedIn } from '../../host/worktrees/remove.ts'
 import type { Worktree } from '../../host/worktrees/worktree.ts'
 import { ReinsError } from '../../util/errors.ts'
 import { defaultHome } from '../../util/home.ts'
 import { count } from '../../util/text.ts'
-import { worktreeAround, worktreesFolderOf } from '../../util/worktree-paths.ts'
+import { worktreeAround } from '../../util/worktree-paths.ts'
 import { EXIT } from './output/exit.ts'
 import { printJson, printVerbatim, say } from './output/print.ts'
 
@@ -18,16 +18,10 @@ interface Flags {
   readonly force?: boolean
 }
 
-/** The worktrees of the repository around the current folder. */
-export async function worktreesHere(): Promise<Worktree[]> {
-  const home = defaultHome()
-  return worktreesIn(worktreesFolderOf(home, await mainCheckoutOf(process.cwd(), home))).filter((one) => one.isPresent)
-}
-
 /** Without a name, the worktree that the current folder is in, or else the only one. */
 async function choose(given: string | undefined): Promise<Worktree> {
   const home = defaultHome()
-  const names = (await worktreesHere()).map(({ name }) => name)
+  const names = (await worktreesAround(process.cwd(), home)).map(({ name }) => name)
   const name = given ?? worktreeAround(realpathSync('.'), home)?.name ?? (names.length === 1 ? names[0] : undefined)
   const worktree = name === undefined ? undefined : worktreeNamed(name, await mainCheckoutOf(process.cwd(), home), home)
   if (worktree?.isKnown) return worktree
@@ -36,7 +30,7 @@ async function choose(given: string | undefined): Promise<Worktree> {
 }
 
 export async function list({ json }: Flags): Promise<number> {
-  const worktrees = await worktreesHere()
+  const worktrees = await worktreesAround(process.cwd(), defaultHome())
   const width = Math.max(...worktrees.map(({ name }) => name.length))
   for (const worktree of worktrees) {
     await worktree.locked(async () => {

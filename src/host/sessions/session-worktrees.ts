@@ -1,11 +1,15 @@
+import { stripVTControlCharacters } from 'node:util'
 import type { SessionStore } from '../../core/index.ts'
 import { messageOf } from '../../util/errors.ts'
 import { isWithin } from '../../util/paths.ts'
+import { printable } from '../../util/printable.ts'
+import { environmentWithout, redact } from '../../util/secrets.ts'
 import { worktreeAround } from '../../util/worktree-paths.ts'
+import type { Runtime } from '../runtime/runtime.ts'
 import type { RuntimeHandle } from './runtimes.ts'
 import { type Claim, claimAgain, claimForNewSession } from '../worktrees/create.ts'
 import { sweep, tidy } from '../worktrees/remove.ts'
-import { type Setup, setupOf } from '../worktrees/setup.ts'
+import type { Setup } from '../worktrees/setup.ts'
 import { Worktree } from '../worktrees/worktree.ts'
 
 type Say = (line: string) => void
@@ -17,6 +21,22 @@ export interface WorktreeOwner {
   readonly say: Say
   /** Aborts when the manager closes. */
   readonly signal: AbortSignal
+}
+
+/** `runtime` is the main checkout's. Its rows hold only what the person has trusted. */
+function setupOf({ ctx, composition }: Runtime, say: Say, signal: AbortSignal): Setup {
+  const row = composition.rows.find(({ id, state }) => id === 'worktrees' && state === 'on')
+  const { setup, timeoutSeconds = 1800 } = (row?.settings ?? {}) as { setup?: string; timeoutSeconds?: number }
+  const secrets = ctx.get('llm')?.secrets() ?? []
+  const clean = (line: string): string => printable(stripVTControlCharacters(redact(line, secrets)))
+  return {
+    command: setup,
+    timeoutSeconds,
+    env: environmentWithout(secrets),
+    say: (line) => say(clean(line)),
+    clean,
+    signal,
+  }
 }
 
 /** The worktrees that one manager's sessions work in. */

@@ -6,7 +6,7 @@ import { codeOf, messageOf, ReinsError } from '../../util/errors.ts'
 import { askRepository, git, onDisk, splitAtNuls } from '../../util/git.ts'
 import { projectFolders } from '../../util/paths.ts'
 import { settingsFolderOf, worktreesFolderOf } from '../../util/worktree-paths.ts'
-import { deleteCheckout, discard } from './remove.ts'
+import { deleteCheckout, discard, worktreesIn } from './remove.ts'
 import { runSetup, type Setup } from './setup.ts'
 import { Trees } from './trees.ts'
 import { lineOf, NO_HOOKS, Worktree } from './worktree.ts'
@@ -43,6 +43,11 @@ export async function mainCheckoutOf(cwd: string, home: string): Promise<string>
       `a worktree needs a git repository, and ${cwd} is in none (${messageOf(error)})`,
     )
   }
+}
+
+/** The worktrees of the repository that `cwd` belongs to. */
+export async function worktreesAround(cwd: string, home: string): Promise<Worktree[]> {
+  return worktreesIn(worktreesFolderOf(home, await mainCheckoutOf(cwd, home))).filter((one) => one.isPresent)
 }
 
 export function worktreeNamed(name: string, main: string, home: string): Worktree {

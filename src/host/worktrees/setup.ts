@@ -1,12 +1,8 @@
 import { once } from 'node:events'
 import { createInterface } from 'node:readline'
 import { setTimeout as delay } from 'node:timers/promises'
-import { stripVTControlCharacters } from 'node:util'
 import { ReinsError } from '../../util/errors.ts'
-import { printable } from '../../util/printable.ts'
-import { environmentWithout, redact } from '../../util/secrets.ts'
 import { startTethered } from '../../util/tether.ts'
-import type { Runtime } from '../runtime/runtime.ts'
 
 /** How a new worktree is made ready for work. */
 export interface Setup {
@@ -24,22 +20,6 @@ const LINES_IN_ERROR = 10
 const MAX_LINE_LENGTH = 500
 /** How long output is waited for after the exit, when a process that was left running holds the pipe open. */
 const DRAIN_MS = 500
-
-/** `runtime` is the main checkout's. Its rows hold only what the person has trusted. */
-export function setupOf({ ctx, composition }: Runtime, say: Setup['say'], signal: AbortSignal): Setup {
-  const row = composition.rows.find(({ id, state }) => id === 'worktrees' && state === 'on')
-  const { setup, timeoutSeconds = 1800 } = (row?.settings ?? {}) as { setup?: string; timeoutSeconds?: number }
-  const secrets = ctx.get('llm')?.secrets() ?? []
-  const clean = (line: string): string => printable(stripVTControlCharacters(redact(line, secrets)))
-  return {
-    command: setup,
-    timeoutSeconds,
-    env: environmentWithout(secrets),
-    say: (line) => say(clean(line)),
-    clean,
-    signal,
-  }
-}
 
 export async function runSetup(setup: Setup, folder: string, main: string): Promise<void> {
   const { command, timeoutSeconds, env, say, signal } = setup

@@ -32,7 +32,8 @@ async function models(): Promise<Candidate[]> {
 }
 
 async function worktrees(): Promise<Candidate[]> {
-  return (await (await import('../worktree.ts')).worktreesHere()).map(({ name }) => ({ value: name }))
+  const { worktreesAround } = await import('../../../host/worktrees/create.ts')
+  return (await worktreesAround(process.cwd(), defaultHome())).map(({ name }) => ({ value: name }))
 }
 
 /** The values of an option or an argument, by its name and by the placeholder that its help shows. */
