@@ -5,7 +5,7 @@ import { KEYS } from '../../web/src/chat/keys.ts'
 import { runsPrompts, SHELL_MODEL_FLAGS } from '../support/shell-model.ts'
 import { echo, eventually, ROOT } from '../support/system.ts'
 import { startWeb } from '../support/web.ts'
-import { openApp, refreshList } from './support.ts'
+import { openApp, PNG, refreshList } from './support.ts'
 
 test('the manual lists each key once, as the table has it', () => {
   const section = /### Keys\n([^#]*)/.exec(readFileSync(`${ROOT}/docs/web.md`, 'utf8'))![1]!
@@ -115,15 +115,24 @@ test('by keyboard alone, in Chinese, on a dark phone: commands, an input method,
   await fits('chat')
 })
 
-test('on return, a card tells what changed, ran and was spent, until the next turn', async (context) => {
-  const app = await openApp(context, runsPrompts, { files: { a: 'zero\n' }, args: SHELL_MODEL_FLAGS })
+test('an image goes once its model is vouched for; on return, a card tells what changed, ran and was spent, until the next turn', async (context) => {
+  const withoutImages = (message) =>
+    Array.isArray(message.content)
+      ? { ...message, content: message.content.findLast(({ text }) => text).text }
+      : message
+  const script = ({ messages }) => runsPrompts({ messages: messages.map(withoutImages) })
+  const app = await openApp(context, script, { files: { a: 'zero\n' }, args: SHELL_MODEL_FLAGS })
   const card = app.page.getByRole('region', { name: 'While you were away' })
   async function runElsewhere(text) {
     const client = new HttpSessionClient(app.web, app.id())
     await client.send({ as: 'followup', text })
     await client.whenIdle()
   }
-  await app.say('echo seen')
+  await app.pasteImage()
+  await app.box.fill('echo seen')
+  await app.box.press('Enter')
+  await app.click('It does take images: send them')
+  await eventually(() => expect(JSON.stringify(app.requests[0].body)).toContain(PNG))
   await app.shows(/done 1[^]*Turn 1/)
   await app.page.evaluate('location.hash = "#/"')
   await app.shows(/What shall we work on/)

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { HttpSessionClient } from '../../src/protocol/http-client.ts'
 import { call, gate } from '../support/runtime.ts'
 import { runsPrompts, SHELL_MODEL_FLAGS } from '../support/shell-model.ts'
 import { echo, eventually } from '../support/system.ts'
@@ -51,7 +52,7 @@ test('an approval, a refusal, an answer, a drop and a promotion happen once, fro
   expect(JSON.stringify(app.requests[1])).toContain('and be quick')
   expect(await page.locator('.ask li').allInnerTexts()).toEqual(['红色', 'blue'])
   await inBoth(tabs, 'red', '**/asks/**')
-  await app.shows(/Working\./)
+  await app.shows(/ask_user\s+Which\?\s+red[^]*Working\./)
 
   for (const text of ['first', 'second']) await app.say(text, 'Alt+Enter')
   await app.box.fill('third')
@@ -106,7 +107,7 @@ test('a rewind, a restore, comments, a fork and a deletion happen once, from two
   await app.page.getByRole('textbox', { name: 'Your comment on line 1' }).fill('true')
   await inBoth(tabs, 'Send 1 comment', '**/messages/*')
   await eventually(() => expect(app.logged('turn/end')).toHaveLength(2))
-  await app.web.api('POST', `/api/sessions/${original}/wait`)
+  await new HttpSessionClient(app.web, original).whenIdle()
   expect(app.logged('turn/start')).toHaveLength(2)
 
   await goTo('')

@@ -68,7 +68,11 @@ test('a first message, search, forks, a wrong token and a deleted session', asyn
 })
 
 test('two tabs tell once of a turn that ends, asks or fails elsewhere, and the notification leads to it', async (context) => {
-  const script = [{ text: 'finished' }, { calls: [call('ask_user', { question: 'Which one?' })] }, { error: { status: 400, message: 'no such model' } }]
+  const script = [
+    { text: 'finished' },
+    { calls: [call('ask_user', { question: 'Which one?' })] },
+    { error: { status: 400, message: 'no such model' } },
+  ]
   const app = await openApp(context, script)
   const { page, web } = app
   // A headless browser shows no notification, so this records them.

@@ -40,6 +40,8 @@ function Body({
     <>
       {child ? (
         <Subagent id={child} isRunning={isChildRunning} />
+      ) : name === 'ask_user' ? (
+        <Markdown text={subject} />
       ) : name === 'bash' || isScreen ? (
         (subject.length > 60 || subject.includes('\n')) && <Code language="bash" text={visible(subject)} />
       ) : (
@@ -52,6 +54,13 @@ function Body({
       )}
     </>
   )
+}
+
+/** A question or a plan is Markdown, which reads badly when it is run into one line. */
+function headOf({ name, subject }: CallItem): string {
+  if (name !== 'ask_user' && name !== 'present_plan') return subject
+  const [first = ''] = subject.trimStart().split('\n', 1)
+  return first.replace(/^#+ /, '')
 }
 
 function gistOf(call: CallItem): ReactNode {
@@ -74,7 +83,7 @@ function gistOf(call: CallItem): ReactNode {
 /** It is open while there is output to watch, or a change or a screen to see, until the person says otherwise. */
 export const CallCard = memo(function Card(props: Props): ReactNode {
   const { call, isChildRunning } = props
-  const { name, subject, output, result } = call
+  const { name, output, result } = call
   const [chosen, setChosen] = useState<boolean>()
   const isOpen =
     chosen ??
@@ -85,7 +94,7 @@ export const CallCard = memo(function Card(props: Props): ReactNode {
       <button aria-expanded={isOpen} onClick={() => setChosen(!isOpen)}>
         <span className="mark" role="img" aria-label={STATE_LABELS[state]} />
         <strong>{name}</strong>
-        <code>{visible(oneLine(subject, 200))}</code>
+        <code>{visible(oneLine(headOf(call), 200))}</code>
         <span className="size">{gistOf(call)}</span>
       </button>
       {result?.blocked?.map((note, index) => (

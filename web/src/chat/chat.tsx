@@ -64,13 +64,14 @@ export function Chat({ feed }: { readonly feed: Feed }): ReactNode {
     return choice !== undefined
   }
 
-  async function submit(message: Draft, as: 'followup' | 'steer'): Promise<boolean> {
+  async function submit(message: Draft, as: 'followup' | 'steer', settings?: SessionSettings): Promise<boolean> {
     const command = await commandOf(client, message)
     if (command === 'permissions' && message.text.trim() === '/permissions' && message.images.length === 0) {
       setShowsPermissions(true)
       return true
     }
     if (!isQuiet(command) && !(await settleParked())) return false
+    if (settings) await client.configure(settings)
     await send(client, message, command === undefined ? as : 'command')
     thread.current?.showEnd()
     return true

@@ -1,5 +1,5 @@
 import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from 'react'
-import type { CommandInfo } from '../../../src/protocol/client.ts'
+import type { CommandInfo, SessionSettings } from '../../../src/protocol/client.ts'
 import { commandIn, firstWordOf } from '../../../src/protocol/commands.ts'
 import type { ImageBlock } from '../../../src/protocol/display.ts'
 import { api } from '../common/api.ts'
@@ -23,8 +23,8 @@ interface Props {
   readonly isConnected?: boolean
   /** Whether a turn is under way, which Enter then steers. */
   readonly isRunning?: boolean
-  /** It returns false to keep the draft. */
-  readonly onSend: (draft: Draft, as: 'followup' | 'steer') => Promise<unknown>
+  /** It applies `settings` first, and returns false to keep the draft. */
+  readonly onSend: (draft: Draft, as: 'followup' | 'steer', settings?: SessionSettings) => Promise<unknown>
   /** Given while there is something to stop. */
   readonly onStop?: () => Promise<unknown>
   /** Given while something waits for an answer, which ↑ in an empty editor then leads to. */
@@ -56,6 +56,7 @@ export function Composer(props: Props): ReactNode {
   const withOwn = (commands: readonly CommandInfo[]): PageCommand[] =>
     withPageCommands(commands, [HELP, ...pageCommands])
   const box = useRef<HTMLTextAreaElement>(null)
+  const lastWay = useRef<'followup' | 'steer'>('followup')
   const [highlighted, setHighlighted] = useState(0)
   const [dismissed, setDismissed] = useState<string>()
   const typedName = draft.id === dismissed ? undefined : /^\/([\w:-]*)$/.exec(text)?.[1]
@@ -75,13 +76,13 @@ export function Composer(props: Props): ReactNode {
   }, [text])
 
   /** A mistyped command is refused here, before anything is made for it. It returns false to keep the draft. */
-  async function dispatch(as: 'followup' | 'steer'): Promise<unknown> {
-    if (!text.startsWith('/')) return onSend(draft, as)
+  async function dispatch(as: 'followup' | 'steer', settings?: SessionSettings): Promise<unknown> {
+    if (!text.startsWith('/')) return onSend(draft, as, settings)
     const line = text.trim()
     const commands = withOwn((await api<{ commands: CommandInfo[] }>('GET', commandsPath)).commands)
     const name = commandIn(commands, line)
     const command = commands.find((known) => known.name === name)
-    if (command !== HELP && !command?.run) return onSend(draft, as)
+    if (command !== HELP && !command?.run) return onSend(draft, as, settings)
     if (command === HELP) setHelp(commands)
     await command?.run?.(line.slice(firstWordOf(line).length).trim())
     // Such a command has no use for images, so they stay.
@@ -101,15 +102,16 @@ export function Composer(props: Props): ReactNode {
     return true
   }
 
-  function submit(as: 'followup' | 'steer'): void {
+  function submit(as: 'followup' | 'steer', settings?: SessionSettings): void {
     if (isEmpty || attaching.isBusy) return
+    lastWay.current = as
     // Whatever was typed while it was on its way stays.
     const clear = (): void =>
       change((now) => ({
         text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text,
         images: now.images.filter((image) => !images.includes(image)),
       }))
-    void run(async () => (await dispatch(as)) !== false && clear())
+    void run(async () => (await dispatch(as, settings)) !== false && clear())
     box.current?.focus()
   }
 
@@ -165,6 +167,11 @@ export function Composer(props: Props): ReactNode {
         </ul>
       )}
       <Problem text={problem ?? attaching.problem} />
+      {problem?.includes('takes no images') && (
+        <button type="button" onClick={() => submit(lastWay.current, { images: true })}>
+          It does take images: send them
+        </button>
+      )}
       {help && <HelpDialog commands={help} onClose={() => setHelp(undefined)} />}
       {isSearching && (
         <PromptSearch

@@ -10,6 +10,8 @@ const PLAIN_ICON = ICON.href
 const COLOURS = { working: '#0a62c9', 'needs-you': '#d97706', done: '#1a7f37', failed: '#c62836' }
 const MOST_URGENT_FIRST = ['needs-you', 'failed', 'done'] as const
 const MUTED = 'reins-muted'
+/** What one tab stores reaches a tab in another process a little later, and surely within this time. */
+const STORAGE_DELAY_MS = 30_000
 /** Phones have no such notifications for a page. */
 const CAN_NOTIFY = 'Notification' in globalThis
 
@@ -29,20 +31,25 @@ function subscribeToFocus(onChange: () => void): () => void {
   return () => events.forEach((name) => removeEventListener(name, onChange))
 }
 
-/** Every tab calls this, and one of them notifies. */
+async function notify({ id, title, news }: SessionSummary, tag: string): Promise<void> {
+  const { held = [] } = await navigator.locks.query()
+  if (!isNotifying() || held.some(({ name }) => name === watchLockOf(id))) return
+  const notification = new Notification(title || 'reins', { body: news?.text, tag })
+  notification.addEventListener('click', () => {
+    focus()
+    goTo(id)
+    notification.close()
+  })
+}
+
+/** Every tab calls this, and one of them notifies. It keeps the lock until the others can read what it has stored. */
 function announce(session: SessionSummary): Promise<void> {
-  return navigator.locks.request('reins-announcing', async () => {
-    const { id, title, news } = session
-    if (announced.has(session) || seen.has(session)) return
+  const tag = `${session.id}/${session.news?.key}`
+  return navigator.locks.request(`reins-announcing-${tag}`, { ifAvailable: true }, async (lock) => {
+    if (!lock || announced.has(session) || seen.has(session)) return
     announced.add(session)
-    const { held = [] } = await navigator.locks.query()
-    if (!isNotifying() || held.some(({ name }) => name === watchLockOf(id))) return
-    const notification = new Notification(title || 'reins', { body: news?.text, tag: `${id}/${news?.key}` })
-    notification.addEventListener('click', () => {
-      focus()
-      goTo(id)
-      notification.close()
-    })
+    await notify(session, tag)
+    await new Promise((resolve) => setTimeout(resolve, STORAGE_DELAY_MS))
   })
 }
 

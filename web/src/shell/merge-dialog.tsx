@@ -61,7 +61,11 @@ export function MergeDialog({ client, onClose }: Props): ReactNode {
   const { value, error } = useResult(() => client.runCommand('/worktree merge'), [client])
   const hasConflicts = error !== undefined && codeOf(error) === 'MERGE_CONFLICT'
   return (
-    <Dialog title={hasConflicts ? 'Nothing was merged' : 'Bring the changes back'} isWide={hasConflicts} onClose={onClose}>
+    <Dialog
+      title={hasConflicts ? 'Nothing was merged' : 'Bring the changes back'}
+      isWide={hasConflicts}
+      onClose={onClose}
+    >
       {hasConflicts ? (
         <Conflicts {...{ client, onClose }} />
       ) : error ? (

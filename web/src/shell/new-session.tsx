@@ -1,5 +1,6 @@
 import { type ReactNode, useEffect, useRef, useState } from 'react'
 import { flushSync } from 'react-dom'
+import type { SessionSettings } from '../../../src/protocol/client.ts'
 import type { Models, SessionSummary } from '../../../src/protocol/http.ts'
 import { api, clientOf } from '../common/api.ts'
 import { Composer } from '../chat/composer.tsx'
@@ -46,9 +47,9 @@ export function NewSession({ cwd: usual, sessions, isOnline, menu, onCreated }: 
     return id
   }
 
-  async function start(message: Draft): Promise<void> {
+  async function start(message: Draft, _as: unknown, settings?: SessionSettings): Promise<void> {
     const client = clientOf(await sessionId())
-    if (mode) await client.configure({ mode })
+    if (mode || settings) await client.configure({ mode, ...settings })
     await send(client, message, (await commandOf(client, message)) === undefined ? 'followup' : 'command')
     // What was typed while the message was on its way goes on in the session's editor, which takes over at once.
     const { text, images } = draftOf('new')
