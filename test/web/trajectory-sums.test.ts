@@ -1,11 +1,14 @@
+import { once } from 'node:events'
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http'
+import type { AddressInfo } from 'node:net'
 import { join } from 'node:path'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
 import { Timeline } from '../../src/host/trajectory/timeline.ts'
 import { addSpend, describeSpend, NO_SPEND } from '../../src/protocol/display.ts'
 import { spendOfStep } from '../../src/protocol/step-spend.ts'
 import { openPage } from '../support/browser.ts'
 import { call } from '../support/runtime.ts'
-import { scratch, serve, workspace } from '../support/system.ts'
+import { scratch, serve, sessionId, workspace } from '../support/system.ts'
 
 const usage = { inputTokens: 100, outputTokens: 10 }
 const PRICE = 'models.providers.compatible.price={"input":1000,"output":5000}'
@@ -37,6 +40,51 @@ test('paid attempts, and subagents that work on, resume, nest or review, are eac
   expect(steps.map(spendOfStep)).toMatchObject([{ cost: 15, promptTokens: 150 }, { cost: 16 }])
   expect(steps[0]).toMatchObject({ spend: { promptTokens: 30 }, subagents: [{ id: 'copy' }, { id: 'nested' }] })
   expect(subagents).toMatchObject([{ id: 'reviewer', spend: { cost: 32 } }])
+})
+
+/** Passes requests on to a model, and drops the first stream after its text and its token counts. */
+async function dropFirstStream(baseUrl: string): Promise<string> {
+  let requests = 0
+  async function pass(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    if (request.method !== 'POST') return void response.writeHead(404).end()
+    const body = Buffer.concat(await request.toArray())
+    const stream = await (await fetch(`${baseUrl}/chat/completions`, { method: 'POST', body })).text()
+    response.writeHead(200, { 'content-type': 'text/event-stream' })
+    response.end(requests++ > 0 ? stream : stream.replaceAll(/^data: .*("stop"|\[DONE\]).*\n\n/gm, ''))
+  }
+  const proxy = createServer((request, response) => void pass(request, response))
+  await once(proxy.listen(0, '127.0.0.1'), 'listening')
+  onTestFinished(() => void proxy.close())
+  return `http://127.0.0.1:${(proxy.address() as AddressInfo).port}/v1`
+}
+
+test('a dropped stream, and a nested subagent that works beside a newer one, count on their own steps', async () => {
+  const space = workspace()
+  const start = (prompt, background = false) => ({ calls: [call('agent', { prompt, background })] })
+  let noteNewer, noteNested
+  const newerStarted = new Promise((resolve) => (noteNewer = resolve))
+  const nestedEnded = new Promise((resolve) => (noteNested = resolve))
+  const scripts = {
+    ROOT: [() => ({ text: 'half' }), () => start('OLDER', true), () => start('NEWER')],
+    OLDER: [() => newerStarted.then(() => start('NESTED')), () => noteNested()],
+    NEWER: [() => (noteNewer(), nestedEnded)],
+    NESTED: [],
+  }
+  const model = await serve(async ({ messages }) => {
+    const name = /ROOT|OLDER|NEWER|NESTED/.exec(JSON.stringify(messages.slice(1)))![0]
+    return { usage, ...((await scripts[name].shift()?.()) ?? { text: 'Done.' }) }
+  })
+  const flags = ['--model', 'compatible/test', '--base-url', await dropFirstStream(model.baseUrl)]
+  const run = await space.reins(['run', ...flags, '--set', PRICE, '--set', 'retry.firstWaitMs=1', 'ROOT'])
+  const exported = async (format) => (await space.reins(['sessions', 'export', sessionId(run), format])).stdout
+  const [html, atif] = await Promise.all([exported('--html'), exported('--atif')])
+  const { steps, spend } = JSON.parse(/id="session">(.*?)<\/script>/.exec(html)![1]!).trajectory
+  expect(steps.slice(0, 2)).toMatchObject([
+    { spend: { promptTokens: 200 }, subagents: [{ title: 'OLDER' }, { spend: { promptTokens: 100 } }] },
+    { spend: { promptTokens: 100 }, subagents: [{ title: 'NEWER' }] },
+  ])
+  expect(steps.map(spendOfStep).reduce(addSpend).cost).toBeCloseTo(spend.cost)
+  expect(JSON.parse(atif).final_metrics.total_cost_usd).toBeCloseTo(spend.cost)
 })
 
 test('the steps add up to /cost, and the exports hold the subagent', async (context) => {

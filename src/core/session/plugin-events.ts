@@ -52,6 +52,8 @@ declare module './events.ts' {
       readonly plugin?: string
       /** The subagent whose request it was. */
       readonly child?: string
+      /** If `child` is nested, the subagent of this session that it works under. */
+      readonly via?: string
       readonly request: Spend
       readonly ofTurn: Spend
       readonly ofSession: Spend

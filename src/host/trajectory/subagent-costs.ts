@@ -12,7 +12,7 @@ interface Placed {
 /** Puts what each subagent spends on the step that set it to work, however much later it is spent. */
 export class SubagentCosts {
   readonly outsideSteps: SubagentRun[] = []
-  private readonly runs: SubagentRun[] = []
+  private readonly runs = new Set<SubagentRun>()
   private readonly latest = new Map<string, Placed>()
 
   /** `step` is the one under way, if any. */
@@ -33,21 +33,22 @@ export class SubagentCosts {
     }
   }
 
-  add(id: string, request: Spend): void {
-    const { run } = this.latest.get(id) ?? this.placeNested(id)
+  /** `via` is the subagent that a nested one works under. */
+  add(id: string, request: Spend, via?: string): void {
+    const { run } = (via === undefined && this.latest.get(id)) || this.placeNested(id, via)
     run.spend = addSpend(run.spend, request)
   }
 
-  /** The log doesn't name the parent of a subagent's subagent, so it goes beside the newest one that is at work. */
-  private placeNested(id: string): Placed {
-    const parent = [...this.latest.values()].findLast(({ isRunning }) => isRunning)
+  /** It goes beside the subagent that it works under. Older logs don't name that, so the newest at work stands in. */
+  private placeNested(id: string, via: string | undefined): Placed {
+    const parent = via ? this.latest.get(via) : [...this.latest.values()].findLast(({ isRunning }) => isRunning)
     return this.place(id, 'started by a subagent', parent?.list ?? this.outsideSteps, false)
   }
 
   private place(id: string, title: string, list: SubagentRun[], isRunning: boolean): Placed {
     const run = list.find((other) => other.id === id) ?? { id, title, spend: NO_SPEND }
     if (!list.includes(run)) list.push(run)
-    this.runs.push(run)
+    this.runs.add(run)
     const placed = { run, list, isRunning }
     this.latest.delete(id)
     this.latest.set(id, placed)

@@ -277,10 +277,10 @@ export class Timeline {
       step.tokens = { prompt: promptSize(usage), cached: usage.cacheReadTokens ?? 0, output: usage.outputTokens }
   }
 
-  private addCost({ plugin, child, request, ofSession, miss }: SessionEvents['usage/spent']): void {
+  private addCost({ plugin, child, via, request, ofSession, miss }: SessionEvents['usage/spent']): void {
     this.spend = ofSession
     const step = plugin ? this.aside : this.step
-    if (child) return this.subagents.add(child, request)
+    if (child) return this.subagents.add(child, request, via)
     if (!step) return
     step.spend = addSpend(step.spend ?? NO_SPEND, request)
     step.cost = step.spend.unpriced > 0 ? undefined : step.spend.cost

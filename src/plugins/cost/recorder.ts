@@ -86,8 +86,11 @@ export class CostRecorder {
     this.usage = undefined
     const request = addSpend(NO_SPEND, spendOf(usage, usage && (usage.cost || this.llm.costOf(config, usage))))
     appendSpend(this.agent, request, more)
-    for (let ancestor = parentOf(this.agent); ancestor; ancestor = parentOf(ancestor))
-      appendSpend(ancestor, request, { child: this.agent.id })
+    let via: string | undefined
+    for (let ancestor = parentOf(this.agent); ancestor; ancestor = parentOf(ancestor)) {
+      appendSpend(ancestor, request, { child: this.agent.id, ...(via && { via }) })
+      via = ancestor.id
+    }
   }
 
   private missOf(header: RequestHeader, usage: Usage | undefined, time: number): CacheMiss | undefined {
