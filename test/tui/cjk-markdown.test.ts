@@ -28,10 +28,22 @@ test.each([
   ['https://example.com然后 https://example.com/docs를', ['link https://example.com', 'link https://example.com/docs']],
   ['https://example.com/wiki/C语言', ['link https://example.com/wiki/C语言']],
   ['[文](https://example.com/甲，乙)', ['link https://example.com/甲，乙']],
+  [
+    'https://example.com/a,然后 https://example.com/b.html查看',
+    ['link https://example.com/a', 'link https://example.com/b.html'],
+  ],
+  ['见(https://example.com/a)然后', ['link https://example.com/a']],
+  ['https://example.com/C_(x)语言?q=甲,乙', ['link https://example.com/C_(x)语言?q=甲,乙']],
   ['a**"b"**c 和 2 * 3 * 4', []],
 ])('%s reads alike in the browser and the terminal', (text, spans) => {
   expect(spansOf(lexMarkdown(text))).toEqual(spans)
   expect(renderWithCjkHints(text, (source) => spansOf(Lexer.lex(source)))).toEqual(spans)
+})
+
+test('the hints take none of the characters of the text with them', () => {
+  const own = '甲\u2060乙\uFEFF丙\u2061丁'
+  const render = (source) => spansOf(Lexer.lex(source))
+  expect(renderWithCjkHints(`**${own}：**写`, render)).toEqual([`strong ${own}：`])
 })
 
 test('the terminal shows no marks, and leaves code as it is', () => {
