@@ -24,5 +24,5 @@ test('cards show what became of a call, even when its process dies', async () =>
   zed.prompt('write b').catch(() => {})
   await eventually(() => expect(other.cards()[2]?.status).toBe('pending'))
   zed.child.kill('SIGKILL')
-  await eventually(() => expect(endings(other)).toEqual([...ended, ['failed', 'outcome unknown']]))
+  await eventually(() => expect(endings(other)).toEqual([...ended, ['failed', 'stopped']]))
 })

@@ -50,12 +50,18 @@ test.each<[string, Draft[]]>([
 })
 
 test('a call is lost once its process is gone, until the log says more', () => {
-  const transcript = fold([...start(), called('a'), asked('a')])
+  const transcript = fold([...start(), called('a'), ['approval/asked', { callId: 'a', hasStarted: true }]])
   transcript.applyState({ holder: 'elsewhere', isBusy: false, isLimited: true })
   expect(statesOf(transcript)).toEqual(['waiting'])
   transcript.applyState(NOBODY)
   expect(statesOf(transcript)).toEqual(['lost'])
   expect(statesOf(fold([result('a', 'TOOL_NOT_STARTED')], transcript))).toEqual(['stopped'])
+})
+
+test('a call that never had leave to start is stopped once its process is gone', () => {
+  const transcript = fold([...start(), called('a'), asked('a'), answered('a', 'once'), called('b'), asked('b')])
+  transcript.applyState(NOBODY)
+  expect(statesOf(transcript)).toEqual(['lost', 'stopped'])
 })
 
 test('half a reply is discarded, and its error is resolved by the next whole one', () => {
@@ -118,6 +124,35 @@ test('the catch-up counts only what came since, with subagents', () => {
     '✗ make',
     'Turn 1 failed: busy.',
   ])
+})
+
+test('the catch-up names a review, and claims nothing of a call that has not finished', () => {
+  const review = { target: 'the changes', fileCount: 1, findings: [], skipped: [], dropped: 0, summary: '' }
+  const catchUp = new CatchUp(0)
+  const drafts: Draft[] = [
+    ['review/finished', { review }],
+    ...start(),
+    called('a'),
+    result('a'),
+    called('b'),
+    called('c'),
+    asked('c'),
+  ]
+  for (const event of eventsOf(drafts)) catchUp.apply(event)
+  expect(catchUp.lines().map(({ text }) => text)).toEqual([
+    'While you were away: no turn ended.',
+    'It is not known whether files changed.',
+    '1 call had not finished:',
+    expect.stringMatching(/^bash/),
+    'Review of the changes: no findings in 1 changed file.',
+  ])
+})
+
+test("the catch-up doesn't say that no files changed while a subagent works on", () => {
+  const catchUp = new CatchUp(0)
+  for (const event of eventsOf([['subagent/list', { children: [{ id: 'a', status: 'running' }] }], end()]))
+    catchUp.apply(event)
+  expect(catchUp.lines()[1]?.text).toBe('It is not known whether files changed.')
 })
 
 test('each ask and each end is announced once, and a cancel is not', () => {

@@ -1,11 +1,13 @@
 import { addSpend, describeCost, NO_SPEND } from '../../core/llm/spend.ts'
 import type { SessionEvent } from '../../core/session/events.ts'
+import { headingOf } from '../../util/findings.ts'
 import { count, oneLine } from '../../util/text.ts'
-import { entryReader } from './entries.ts'
+import { type Entry, entryReader } from './entries.ts'
 import { type SummaryLine, summaryLines } from './summary-lines.ts'
 import { TurnEffects } from './turn-summary.ts'
 
-const MAX_FAILURES = 3
+/** Of each kind of line. */
+const MAX_SHOWN = 3
 
 /**
  * What changed, ran, failed and was spent from the event `since` on, by subagents too. It keeps no events.
@@ -20,6 +22,11 @@ export class CatchUp {
   private readonly entryOf = entryReader()
   private readonly effects = new TurnEffects()
   private readonly failures: string[] = []
+  private readonly reviews: string[] = []
+  /** By id, the calls with no result. They may be at work, or their process may have died. */
+  private readonly openCalls = new Map<string, { readonly text: string; isWaiting: boolean }>()
+  /** The effects of a subagent's call are logged only once it ends. */
+  private hasUnfinishedSubagent = false
   private spend = NO_SPEND
   private turns = 0
   private rewinds = 0
@@ -29,7 +36,10 @@ export class CatchUp {
   }
 
   get isEmpty(): boolean {
-    return this.turns + this.rewinds + this.spend.requests === 0 && this.effects.isEmpty
+    return (
+      this.turns + this.rewinds + this.spend.requests + this.reviews.length + this.openCalls.size === 0 &&
+      this.effects.isEmpty
+    )
   }
 
   /** Earlier events and repeats are passed over. */
@@ -40,6 +50,8 @@ export class CatchUp {
     if (event.type === 'session/rewound') this.rewinds++
     const entry = this.entryOf(event)
     if (entry?.kind === 'spent') this.spend = addSpend(this.spend, entry.request)
+    if (entry?.kind === 'review') this.reviews.push(`${oneLine(headingOf(entry.review), 200)}.`)
+    this.followCalls(event, entry)
     if (entry?.kind !== 'ending' || event.type !== 'turn/end') return
     this.turns++
     if (entry.outcome.kind !== 'completed' && entry.outcome.kind !== 'cancelled')
@@ -49,20 +61,43 @@ export class CatchUp {
   /** There are none if nothing happened. */
   lines(): SummaryLine[] {
     if (this.isEmpty) return []
-    const { turns, rewinds, spend, effects, failures } = this
+    const { turns, rewinds, spend, effects, failures, reviews } = this
+    const unfinished = [...this.openCalls.values()].filter(({ isWaiting }) => !isWaiting)
+    const summary = effects.summary()
+    const isIncomplete = summary.isIncomplete || unfinished.length > 0 || this.hasUnfinishedSubagent
     const facts = [
       turns > 0 ? `${count(turns, 'turn')} ended` : 'no turn ended',
       ...(spend.requests > 0 ? [count(spend.requests, 'request'), describeCost(spend)] : []),
     ]
     const warnings = [
-      ...(failures.length > MAX_FAILURES ? [`${count(failures.length, 'turn')} failed. The latest:`] : []),
-      ...failures.slice(-MAX_FAILURES),
+      ...(failures.length > MAX_SHOWN ? [`${count(failures.length, 'turn')} failed. The latest:`] : []),
+      ...failures.slice(-MAX_SHOWN),
       ...(rewinds > 0 ? [`${count(rewinds, 'rewind')} may have taken some of this back.`] : []),
     ]
     return [
       { text: `While you were away: ${facts.join(', ')}.` },
-      ...summaryLines(effects.summary()),
+      ...summaryLines({ ...summary, isIncomplete }),
+      ...(unfinished.length > 0 ? [{ text: `${count(unfinished.length, 'call')} had not finished:` }] : []),
+      ...unfinished.slice(-MAX_SHOWN).map(({ text }): SummaryLine => ({ text, isDetail: true })),
+      ...reviews.slice(-MAX_SHOWN).map((text) => ({ text })),
       ...warnings.map((text) => ({ text, isWarning: true })),
     ]
+  }
+
+  private followCalls({ type, data }: SessionEvent, entry: Entry | undefined): void {
+    if (entry?.kind === 'call') {
+      const text = oneLine(`${entry.name} ${entry.subject}`, 100)
+      this.openCalls.set(entry.callId, { text, isWaiting: entry.name === 'ask_user' })
+    }
+    if (type === 'approval/asked' || type === 'approval/answered') {
+      const call = this.openCalls.get(data.callId)
+      if (call) call.isWaiting = type === 'approval/asked' && !data.hasStarted
+    }
+    if (entry?.kind === 'result') this.openCalls.delete(entry.callId)
+    if (type === 'turn/end') this.openCalls.clear()
+    if (type === 'subagent/list')
+      this.hasUnfinishedSubagent = data.children.some(
+        ({ status, isLost, plugin }) => !plugin && (status === 'running' || isLost),
+      )
   }
 }

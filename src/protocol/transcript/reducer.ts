@@ -36,6 +36,8 @@ export interface CallItem extends EntryOf<'call'> {
   readonly output?: string
   /** Whether it waits for an approval. */
   readonly isWaiting?: boolean
+  /** It waits for leave to start, so it has done nothing yet. */
+  readonly isUnstarted?: boolean
   readonly result?: EntryOf<'result'>
   /** The text of the result, or else the output, in its colours if it has any. */
   readonly coloured?: readonly Line[]
@@ -87,7 +89,8 @@ export function isOpen(item: Item): boolean {
 export function settled(item: Item): Item {
   if (item.kind === 'reply' && item.isOpen) return { ...item, isOpen: false, cut: 'lost' }
   if (item.kind !== 'call' || item.result) return item
-  const result = { kind: 'result', callId: item.callId, text: NO_RESULT, isError: true, state: 'lost' } as const
+  const state = item.isUnstarted ? 'stopped' : 'lost'
+  const result = { kind: 'result', callId: item.callId, text: NO_RESULT, isError: true, state } as const
   return { ...item, coloured: undefined, result }
 }
 
@@ -200,8 +203,14 @@ export class Transcript {
         this.colours = [...this.colours, ...event.data.lines]
         break
       case 'approval/asked':
+        this.changeCall(event.data.callId, (call) => ({
+          ...call,
+          isWaiting: true,
+          isUnstarted: !event.data.hasStarted,
+        }))
+        break
       case 'approval/answered':
-        this.changeCall(event.data.callId, (call) => ({ ...call, isWaiting: event.type === 'approval/asked' }))
+        this.changeCall(event.data.callId, (call) => ({ ...call, isWaiting: false, isUnstarted: false }))
         break
       case 'step/start':
         // A page of the log may start inside a turn.
