@@ -20,6 +20,10 @@ test('a table that is too wide becomes a list, and one in a code block stays as 
     /前\n\n {2}- 文件: src\/calculator.js\n {4}问题: 运算符写反了导致结果错误\n[^]*状态: 已经完成\n\n {2}后/,
   )
   expect(shown(`\`\`\`\n${TABLE}\n\`\`\``, 40)).toContain('|---|---|')
+  const inside = (first, margin) => first + TABLE.replaceAll('\n', `\n${margin}`)
+  for (const nested of [inside('> ', '> '), inside('- ', '  '), inside('1. 表\n\n   > ', '   > ')])
+    expect(shown(`${nested}\n\n后`, 44)).toMatch(/- 文件: src\/calculator.js\n[^┌]*状态: 已经完成\n\n {2}后$/)
+  expect(shown(`\`\`\`\n${TABLE}\n\`\`\`\n\n${TABLE}`, 40)).toMatch(/\|---\|---\|[^]*- 文件: src/)
   for (const width of [20, 41, 60])
     expect(Math.max(...renderMarkdown(TABLE, width).map(visibleWidth))).toBeLessThanOrEqual(width)
 })

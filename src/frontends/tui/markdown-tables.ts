@@ -1,5 +1,5 @@
 import { visibleWidth } from '@earendil-works/pi-tui/dist/utils.js'
-import { Lexer, type MarkedToken, type Tokens } from 'marked'
+import { Lexer, type MarkedToken, type Token, type Tokens } from 'marked'
 
 /** A column that has to wrap is hard to read below this width, which holds six Chinese characters. */
 const MIN_COLUMN = 12
@@ -12,21 +12,43 @@ function fits({ header, rows }: Tokens.Table, width: number): boolean {
   return rows.length === 0 || columns.reduce((sum, one) => sum + Math.min(one, MIN_COLUMN) + BORDER, 1) <= width
 }
 
-function asList({ header, rows }: Tokens.Table): string {
+function asList({ header, rows }: Tokens.Table): string[] {
   const field = ({ text }: Tokens.TableCell, index: number): string =>
-    [header[index]?.text, text].filter(Boolean).join(': ')
-  return `${rows.map((row) => `- ${row.map(field).join('\n  ')}`).join('\n')}\n\n`
+    (index === 0 ? '- ' : '  ') + [header[index]?.text, text].filter(Boolean).join(': ')
+  return rows.flatMap((row) => row.map(field))
+}
+
+/** The blocks that hold no others, in order. */
+function leavesOf(tokens: readonly Token[]): MarkedToken[] {
+  return (tokens as MarkedToken[]).flatMap((token) => {
+    if (token.type === 'list') return token.items.flatMap((item) => leavesOf(item.tokens))
+    return token.type === 'blockquote' ? leavesOf(token.tokens) : token
+  })
 }
 
 /** Rewrites each table that is too wide as a list, with an item for each row and a line for each cell. */
 export function withoutWideTables(markdown: string, width: number): string {
   if (!/-\s*:?\s*\||\|\s*:?-/.test(markdown)) return markdown
-  let [done, rest] = ['', markdown]
-  for (const token of Lexer.lex(markdown) as MarkedToken[]) {
-    const start = rest.indexOf(token.raw)
+  const lines = markdown.split('\n')
+  let next = 0
+  for (const token of leavesOf(Lexer.lex(markdown))) {
+    // Code is looked for too, so that a copy of the table inside it is passed over.
+    if (token.type !== 'table' && token.type !== 'code') continue
+    // Inside a list or a quote, a token's lines lack the indentation and the marks that they have in the source.
+    const own = token.raw
+      .trim()
+      .split('\n')
+      .map((line) => line.trim())
+    const start = lines.findIndex(
+      (_, at) => at >= next && own.every((line, offset) => lines[at + offset]?.trimEnd().endsWith(line)),
+    )
     if (start < 0) continue
-    done += rest.slice(0, start) + (token.type === 'table' && !fits(token, width) ? asList(token) : token.raw)
-    rest = rest.slice(start + token.raw.length)
+    next = start + own.length
+    const [first = '', margin = ''] = own.map((line, offset) => lines[start + offset]?.trimEnd().slice(0, -line.length))
+    if (token.type !== 'table' || fits(token, width - margin.length)) continue
+    const list = asList(token).map((line, index) => (index === 0 ? first : margin) + line)
+    lines.splice(start, own.length, ...list)
+    next = start + list.length
   }
-  return done + rest
+  return lines.join('\n')
 }
