@@ -1,6 +1,7 @@
 import { pathToFileURL } from 'node:url'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { tidy } from '../../src/frontends/tui/prompt-editor.ts'
 import { droppedImages } from '../../src/frontends/tui/attachments.ts'
 import { fromStandIns, toStandIns } from '../../src/frontends/tui/pasted-text.ts'
 import { excerptOf, searchPrompts } from '../../src/protocol/prompt-search.ts'
@@ -49,4 +50,8 @@ test('a paste is a dropped image however the terminal quotes it, and not if ther
     expect(droppedImages(pasted, cwd)).toEqual([path])
   expect(droppedImages(`"${path}" ./c.png`, cwd)).toHaveLength(2)
   for (const pasted of ['c.png', 'see ./c.png', './gone.png', '/\0.png']) expect(droppedImages(pasted, cwd)).toEqual([])
+})
+
+test('a prompt of one line is trimmed, unless it has a tab', () => {
+  expect([' a b \n', '\t \n', ' \ta\t\t\n'].map(tidy)).toEqual(['a b', '', ' \ta\t\t'])
 })

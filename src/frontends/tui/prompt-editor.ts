@@ -16,8 +16,15 @@ const THEME: EditorTheme = {
 }
 const MAX_INLINE_PASTE = 1000
 
-/** One line is trimmed. Several stay as they are, since the indentation of the first belongs with that of the rest. */
-export const tidy = (text: string): string => (text.trim().includes('\n') ? text : text.replaceAll(/^[\n ]+|\s+$/g, ''))
+/**
+ * One line is trimmed. Several stay as they are, since the indentation of the first belongs with that of the rest. So
+ * does a line with a tab: it was pasted, and a tab at its end may stand for an empty cell.
+ */
+export function tidy(text: string): string {
+  const trimmed = text.trim()
+  if (trimmed.includes('\n')) return text
+  return trimmed !== '' && text.includes('\t') ? text.replaceAll(/^\n+|\n+$/g, '') : trimmed
+}
 
 /** The editor for prompts. Whatever text goes in comes out unchanged, tabs and control characters included. */
 export class PromptEditor {
