@@ -64,8 +64,11 @@ test("a resize, Ctrl+O, Ctrl+L, an editor and a suspension keep the shell's line
   await isIntact(70)
 
   tui.press('C-l')
-  await eventually(() => expect(tui.screen()).toMatch(/^\n─/))
-  await isIntact(70)
+  await eventually(() => expect(tui.screen()).toMatch(/^\n+─/))
+  for (const width of [40, 70]) {
+    tui.tmux('resize-window', '-x', `${width}`)
+    await isIntact(width)
+  }
   tui.press('C-z')
   await tui.shows(/Stopped[^]*\[148\]$/)
   tui.type('fg')

@@ -30,6 +30,8 @@ const CLEAR_LINE = `\r${CSI}2K`
 const CLEAR_DOWN = `${CLEAR_LINE}${CSI}2G${CSI}J\r`
 const HOME = `${CSI}H`
 const [ENTER_ALTERNATE, LEAVE_ALTERNATE] = [`${CSI}?1049h${HOME}`, `${CSI}?1049l`]
+/** Rows kept above the live lines. In a narrower window those wrap upwards, and can't be erased once off the screen. */
+const HEADROOM = 3
 const MIN_PAGE_ROWS = 2
 const TOP: Caret = { row: 0, col: 0 }
 /** While a window is dragged, the size that we are told lags behind the real one: in tmux, by up to 250 ms. */
@@ -106,7 +108,7 @@ export class Screen extends TuiBase {
   /** Scrolls all that is finished off the screen, into the scrollback, and draws the rest afresh. */
   scrollAway(): void {
     const scroll = this.isOnAlternate ? '' : '\n'.repeat(this.terminal.rows - 1)
-    this.terminal.write(this.erase() + scroll + HOME)
+    this.terminal.write(this.erase() + scroll + HOME + move(this.isOnAlternate ? 0 : HEADROOM))
     this.requestRender()
   }
 
