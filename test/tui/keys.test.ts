@@ -154,7 +154,6 @@ test('images come from the clipboard or a dropped path, and /copy reaches tmux a
   const answer = 'reply 0\n\n- Build:\n  ```make\n  all:\n  \techo 好\n  ```\n\n```\nsecond\n```'
   const tui = await openTui(context, (body, index) => (index === 0 ? { text: answer } : numbered(body, index)), {
     files: { 'my dot.png': Buffer.from(PNG, 'base64') },
-    args: '--images',
     env: { PATH: `${bin}:${process.env.PATH}`, DISPLAY: 'none' },
   })
   writeFileSync(join(tui.home, 'types'), 'TARGETS\nUTF8_STRING\n')
@@ -163,6 +162,11 @@ test('images come from the clipboard or a dropped path, and /copy reaches tmux a
   await drafted(tui, 'a')
   writeFileSync(join(tui.home, 'types'), 'TARGETS\nimage/png\n')
   tui.press('C-v', 'Enter')
+  await tui.answer(/take images\?/, 'n')
+  await tui.shows(/nothing was sent[^]*With 1 image/)
+  await drafted(tui, 'a')
+  tui.press('Enter')
+  await tui.answer(/take images\?/, 'y')
   expect(JSON.stringify(await sent(tui, 0))).toContain(PNG)
 
   await tui.say('/copy 1')

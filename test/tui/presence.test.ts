@@ -1,7 +1,9 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { notification } from '../../src/frontends/tui/notification.ts'
+import { Presence } from '../../src/frontends/tui/presence.ts'
+import { TerminalWindow } from '../../src/frontends/tui/window.ts'
 import { call, gate } from '../support/runtime.ts'
 import { echo, eventually, serve, workspace } from '../support/system.ts'
 import { tuiIn } from '../support/tui.ts'
@@ -110,4 +112,41 @@ test('each terminal gets the notification that it knows, and text stays text', (
     '\u001BPtmux;\u001B\u001B]99;;reins: done\u001B\u001B\\\u001B\\\u0007',
   )
   expect([sent({ TERM: 'xterm' }), notification('off', 'done', {})]).toEqual(['\u0007', ''])
+})
+
+test('where no focus is reported, the bell rings 5 s after the last key, unless another comes', async () => {
+  const { home, cwd } = workspace()
+  const written: string[] = []
+  const write = (text) => void written.push(text)
+  const window = new TerminalWindow(write)
+  window.take()
+  const session = { state: { cwd, title: '', status: 'idle', asks: [] }, onApplied(_update) {} }
+  const chat = { session, app: { manager: { home } }, screen: { window, terminal: { write } } }
+  const presence = new Presence(chat as never, [])
+  // The title shows once the settings are read. Only the clock is faked, and only from then on.
+  await eventually(() => expect(written.join()).toContain('· reins'))
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] })
+  onTestFinished(() => (presence.close(), void vi.useRealTimers()))
+  async function callsAfter(ms) {
+    written.length = 0
+    await vi.advanceTimersByTimeAsync(ms)
+    return written.length
+  }
+  async function runTurn(ms) {
+    window.read('\r')
+    for (const status of ['running', 'idle']) {
+      session.state = { ...session.state, status }
+      session.onApplied({ kind: 'state' })
+      if (status === 'running') await vi.advanceTimersByTimeAsync(ms)
+    }
+  }
+
+  await runTurn(1000)
+  expect([await callsAfter(3999), await callsAfter(1)]).toEqual([0, 1])
+  expect(written[0]).toMatch(/\u0007|reins: The turn is done/) // oxlint-disable-line no-control-regex
+  await runTurn(1000)
+  window.read('x')
+  expect(await callsAfter(60_000)).toBe(0)
+  await runTurn(6000)
+  expect(await callsAfter(0)).toBe(1)
 })

@@ -3,7 +3,11 @@ import { fileURLToPath } from 'node:url'
 import { absolutePath } from '../../util/paths.ts'
 import { readImageFile } from '../../host/image-file.ts'
 import type { ImageInput } from '../../protocol/client.ts'
+import { modelName } from '../../protocol/display.ts'
+import { codeOf, ReinsError } from '../../util/errors.ts'
+import type { Chat } from './chat.ts'
 import type { Draft } from './input-router.ts'
+import { choose } from './panels.ts'
 
 const MENTION = /(?<![\w.])@(?:"([^"\n]+)"|(\S+?\.(?:png|jpe?g|gif|webp))(?!\w|\.\w))/gi
 const IMAGE_NAME = /\.(png|jpe?g|gif|webp)$/i
@@ -47,4 +51,26 @@ function imagesMentionedIn(text: string, cwd: string): Promise<ImageInput[]> {
 export async function imagesFor({ text, images = [] }: Draft, cwd: string): Promise<ImageInput[]> {
   const mentioned = await imagesMentionedIn(text, cwd)
   return [...images.filter(({ data }) => !mentioned.some((other) => other.data === data)), ...mentioned]
+}
+
+/**
+ * Runs `send`. If the model is not known to take images, it asks the person, and on a yes runs it again. Each image was
+ * checked when it was read, so only the model can be the reason for that refusal.
+ */
+export async function withImageQuestion<Result>(chat: Chat, send: () => Promise<Result>): Promise<Result> {
+  try {
+    return await send()
+  } catch (error) {
+    const { client, state } = chat.session
+    if (codeOf(error) !== 'IMAGE_NOT_SHOWN' || !state.model || chat.app.chat !== chat) throw error
+    const name = modelName(state.model)
+    const choices = [
+      { key: 'n', label: 'No, go back to the prompt', value: false },
+      { key: 'y', label: 'Yes, send them, and remember that for this session', value: true },
+    ]
+    if (!(await choose(chat.screen, `Does ${name} take images? It is not known to.`, choices, { answeredAt: 0 })))
+      throw new ReinsError('IMAGE_NOT_SHOWN', 'nothing was sent. Drop the images, or pick another model with ctrl+p')
+    await client.configure({ images: true })
+    return send()
+  }
 }

@@ -45,6 +45,8 @@ export class Chat implements View {
   edit: MessageEdit | undefined
   /** Stands in for the usual hint of the status line, until the next key. */
   hint: string | undefined
+  /** Hears of each of the session's commands that was run from here and failed. */
+  onCommandFailed: (line: string, error: unknown) => void = () => {}
   /** The names of the models that the session has had while it was shown here. */
   readonly usedModels = new Set<string>()
   /** Settles once the images that are being read are attached, and tells whether they all could be. */

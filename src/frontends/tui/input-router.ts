@@ -3,7 +3,7 @@ import { commandIn, isQuiet } from '../../protocol/commands.ts'
 import { codeOf, ReinsError } from '../../util/errors.ts'
 import { SerialQueue } from '../../util/serial.ts'
 import type { App } from './app.ts'
-import { imagesFor } from './attachments.ts'
+import { imagesFor, withImageQuestion } from './attachments.ts'
 import type { Chat } from './chat.ts'
 import { allCommands, type OwnAction, terminalCommandFor } from './commands.ts'
 import { settleParkedInput } from './inbox.ts'
@@ -117,7 +117,9 @@ export class InputRouter {
     const images = await imagesFor(draft, state.cwd)
     const place = this.unanswered > 0 ? 'last' : await settleParkedInput(chat, { canGoFirst: true })
     if (!place) return chat.restoreDraft(draft)
-    const sending = client.send({ as: place === 'first' ? 'first' : delivery, text: draft.text, images })
+    const sending = withImageQuestion(chat, () =>
+      client.send({ as: place === 'first' ? 'first' : delivery, text: draft.text, images }),
+    )
     this.track(sending.catch((error: unknown) => this.refuse(draft, error)))
   }
 
@@ -132,7 +134,9 @@ export class InputRouter {
 
   private async runCommand(chat: Chat, line: string, images: readonly ImageInput[]): Promise<void> {
     const { session } = chat
-    const { output, hasUnusedImages } = await session.client.runCommand(line, { images }).catch((error: unknown) => {
+    const running = withImageQuestion(chat, () => session.client.runCommand(line, { images }))
+    const { output, hasUnusedImages } = await running.catch((error: unknown) => {
+      chat.onCommandFailed(line, error)
       chat.restoreDraft({ text: '', images })
       throw error
     })

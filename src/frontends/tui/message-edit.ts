@@ -1,7 +1,7 @@
 import type { WaitingMessage } from '../../protocol/client.ts'
 import { holdWhileEditing } from '../../protocol/hold.ts'
 import { codeOf } from '../../util/errors.ts'
-import { imagesFor } from './attachments.ts'
+import { imagesFor, withImageQuestion } from './attachments.ts'
 import type { Chat } from './chat.ts'
 import type { Delivery, Draft } from './input-router.ts'
 
@@ -51,11 +51,12 @@ export class MessageEdit {
         return void (await client.editInbox({ action: 'edit', id: message.id, text: draft.text }))
       const { dropped } = await client.editInbox({ action: 'drop', ids: [message.id] })
       if (this.imageCount > 0) images = [...dropped.flatMap((unsent) => unsent.images), ...images]
-      await client.send({
+      const outgoing = {
         as: message.target === 'next-step' ? delivery : 'followup',
         text: draft.text,
         images: await imagesFor({ ...draft, images }, state.cwd),
-      })
+      } as const
+      await withImageQuestion(chat, () => client.send(outgoing))
     } catch (error) {
       chat.showError(explainInboxError(error))
       // The old text must not run while the new one can still be mended.

@@ -5,6 +5,7 @@ import type { Layer } from '../../host/config/layer.ts'
 import { type Attention, AttentionTracker, titleWith } from '../../protocol/attention.ts'
 import type { SessionUpdate } from '../../protocol/client.ts'
 import { indentedText } from '../../protocol/transcript/summary-lines.ts'
+import { codeOf, messageOf } from '../../util/errors.ts'
 import { oneLine } from '../../util/text.ts'
 import type { Chat } from './chat.ts'
 import { notification, type NotifyMethod } from './notification.ts'
@@ -22,6 +23,7 @@ const QUIET_MS = 5000
 /** A look at another window that is shorter than this gets no summary, unless there was news meanwhile. */
 const GLANCE_MS = 30_000
 const MAX_NAME = 60
+const REVIEW = /^\/(reins:)?review(\s|$)/
 
 async function readSettings(home: string, cwd: string, layers: readonly Layer[]): Promise<Settings> {
   await delay(SETTINGS_DELAY_MS, undefined, { ref: false })
@@ -58,6 +60,7 @@ export class Presence {
     this.window.onFocus = () => this.onFocus()
     this.window.onKey = () => this.acknowledge()
     session.onApplied = (update) => this.onUpdate(update)
+    chat.onCommandFailed = (line, error) => this.onCommandFailed(line, error)
   }
 
   close(): void {
@@ -82,6 +85,14 @@ export class Presence {
     const news = isReview ? tracker.finish('The review is done') : tracker.update(this.chat.session.state)
     this.showTitle()
     if (news) this.call(news)
+  }
+
+  /** A review that fails leaves nothing in the log or the state. One that is refused leaves a running turn as it is. */
+  private onCommandFailed(line: string, error: unknown): void {
+    if (!REVIEW.test(line) || codeOf(error) === 'CANCELLED' || this.chat.session.state.status === 'running') return
+    this.tracker.current = { kind: 'failed', text: `The review failed: ${messageOf(error)}` }
+    this.showTitle()
+    this.call(this.tracker.current)
   }
 
   /** Notifies a person who is not watching. If that is not known, it waits to see whether they press a key. */
