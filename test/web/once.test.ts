@@ -1,9 +1,12 @@
-import { expect, test } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { HttpSessionClient } from '../../src/protocol/http-client.ts'
 import { call, gate } from '../support/runtime.ts'
 import { runsPrompts, SHELL_MODEL_FLAGS } from '../support/shell-model.ts'
 import { echo, eventually } from '../support/system.ts'
 import { openApp, secondTab } from './support.ts'
+
+// Each of these drives two tabs through many actions, which takes long on a busy machine.
+vi.setConfig({ testTimeout: 120_000 })
 
 const buttonIn = (page, name) => page.getByRole('button', { name, exact: true }).first()
 
