@@ -2,6 +2,7 @@ import { stripVTControlCharacters } from 'node:util'
 import { visibleWidth } from '@earendil-works/pi-tui/dist/utils.js'
 import { expect, test } from 'vitest'
 import { renderMarkdown } from '../../src/frontends/tui/markdown.ts'
+import { choose } from '../../src/frontends/tui/panels.ts'
 
 const TABLE = `| 文件 | 问题 | 修复方法 | 状态 |
 |---|---|---|---|
@@ -26,4 +27,13 @@ test('a table that is too wide becomes a list, and one in a code block stays as 
   expect(shown(`\`\`\`\n${TABLE}\n\`\`\`\n\n${TABLE}`, 40)).toMatch(/\|---\|---\|[^]*- 文件: src/)
   for (const width of [20, 41, 60])
     expect(Math.max(...renderMarkdown(TABLE, width).map(visibleWidth))).toBeLessThanOrEqual(width)
+})
+
+test("a long prompt in a list leaves room for its turn's number", () => {
+  let list
+  const choices = ['很长的提示'.repeat(30), 'short'].map((label, value) => ({ label, value, detail: `turn ${value}` }))
+  void choose({ openPanel: (opened) => (list = opened) } as never, 'Which?', choices, { cutsLabels: true })
+  const rows = list.render(61).slice(2, 4).map(stripVTControlCharacters)
+  expect(rows).toEqual([expect.stringMatching(/^› 很长.*… +turn 0$/), expect.stringMatching(/^ {2}short +turn 1$/)])
+  expect(visibleWidth(rows[0])).toBe(visibleWidth(rows[1]))
 })

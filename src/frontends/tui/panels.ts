@@ -133,6 +133,8 @@ export async function waitForPause(screen: Screen): Promise<boolean> {
 interface ListOptions<Value> extends PanelOptions {
   /** The value of the choice that is marked at first. */
   readonly initial?: Value
+  /** A long label is cut to leave room for its detail. Otherwise the detail gives way. */
+  readonly cutsLabels?: boolean
   /** Shown whole below the choices. */
   readonly notes?: { readonly text?: string; readonly problem?: string }
 }
@@ -142,7 +144,7 @@ export function choose<Value>(
   screen: Screen,
   title: string,
   choices: readonly Choice<Value>[],
-  { signal, answeredAt, initial, notes = {} }: ListOptions<Value> = {},
+  { signal, answeredAt, initial, cutsLabels, notes = {} }: ListOptions<Value> = {},
 ): Promise<Value | undefined> {
   const hasKeys = choices.some(({ key }) => key)
   const guard = new KeyGuard(screen, answeredAt)
@@ -160,10 +162,13 @@ export function choose<Value>(
     guard.noteShown()
     const shown = matching()
     const start = Math.max(0, Math.min(index - VISIBLE_CHOICES / 2, shown.length - VISIBLE_CHOICES))
-    const labelWidth = Math.min(width / 2, Math.max(...shown.map(({ label }) => visibleWidth(label))))
+    const labelWidth = Math.min(Math.floor(width / 2), Math.max(...shown.map(({ label }) => visibleWidth(label))))
     const rows = shown.slice(start, start + VISIBLE_CHOICES).map(({ label, detail, key }, offset) => {
-      const text = `${key ? `${key}  ` : ''}${safe(oneLine(label, width))}`
-      return `${start + offset === index ? cyan(`› ${bold(text)}`) : `  ${text}`}${detail ? dim(`  ${' '.repeat(Math.max(0, labelWidth - visibleWidth(label)))}${safe(oneLine(detail, width))}`) : ''}`
+      const name = fit(safe(oneLine(label, width)), cutsLabels ? labelWidth : width)
+      const text = key ? `${key}  ${name}` : name
+      const gap = ' '.repeat(2 + Math.max(0, labelWidth - visibleWidth(name)))
+      const row = start + offset === index ? cyan(`› ${bold(text)}`) : `  ${text}`
+      return detail ? row + dim(gap + safe(oneLine(detail, width))) : row
     })
     const narrowing = filter ? `matching "${filter}"` : 'type to narrow'
     const hint = isTypingElsewhere

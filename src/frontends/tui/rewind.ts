@@ -65,7 +65,7 @@ async function pickTurn(chat: Chat, title: string, options?: { readonly isEdit: 
     detail: `turn ${turn}, ${formatTime(time)}`,
   }))
   if (choices.length === 0) return 'There is no turn to take back.'
-  const turn = await choose(chat.screen, title, choices)
+  const turn = await choose(chat.screen, title, choices, { cutsLabels: true })
   return turn === undefined ? undefined : goBack(chat, { turn }, options)
 }
 
