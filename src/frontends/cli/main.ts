@@ -2,6 +2,7 @@ import { CommanderError } from 'commander'
 import { codeOf, messageOf } from '../../util/errors.ts'
 import { EXIT, fail } from './output/exit.ts'
 import { createProgram } from './program.ts'
+import { isPrompt } from './prompt-words.ts'
 import { flushOutput } from './output/streams.ts'
 
 const LINGER_MS = 500
@@ -11,7 +12,8 @@ export async function main(): Promise<void> {
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {})
 
   try {
-    await createProgram().parseAsync()
+    const args = process.argv.slice(2)
+    await createProgram().parseAsync(isPrompt(args) ? ['chat', ...args] : args, { from: 'user' })
   } catch (error) {
     if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage
     else process.exitCode = fail({ code: codeOf(error), message: messageOf(error) })

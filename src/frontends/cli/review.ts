@@ -1,5 +1,3 @@
-import { isatty } from 'node:tty'
-import type { Command } from 'commander'
 import { createSessionManager } from '../../host/sessions/manager.ts'
 import type { SessionManager } from '../../host/sessions/types.ts'
 import { assertNoTrustedFileChanged } from '../../host/sessions/workspace.ts'
@@ -40,11 +38,8 @@ function commandLine({ commit, base, focus = '' }: ReviewFlags): string {
   return [COMMAND, ...target, '--', focus].join(' ')
 }
 
-/** `reins review this code` is a prompt, as are any other words after `reins`. */
-async function chatInstead(words: readonly string[], flags: ReviewFlags, command: Command): Promise<number> {
-  const { commit, base, focus, failOn, json } = flags
-  if (isatty(0) && isatty(1) && [commit, base, focus, failOn, json].every((flag) => flag === undefined))
-    return (await import('./chat.ts')).chat(['review', ...words], flags, command)
+/** Words get this far only where they can't be the prompt of a chat. */
+function refuseWords(words: readonly string[]): never {
   const text = oneLine(words.join(' '), 60)
   throw new ReinsError(
     'USAGE',
@@ -99,8 +94,8 @@ async function reviewIn(client: SessionClient, line: string, { json, failOn }: R
 }
 
 /** `reins review`. It returns the exit code. */
-export async function review(words: readonly string[], flags: ReviewFlags, command: Command): Promise<number> {
-  if (words.length > 0) return chatInstead(words, flags, command)
+export async function review(words: readonly string[], flags: ReviewFlags): Promise<number> {
+  if (words.length > 0) refuseWords(words)
   const line = commandLine(flags)
   const manager = createSessionManager({
     home: defaultHome(),
