@@ -84,6 +84,9 @@ export class ProtectedPaths {
     const ofGit = this.gitFolders.flatMap((folder) =>
       ['hooks', 'config', 'config.worktree', 'commondir', 'gitdir'].map((name) => join(folder, name)),
     )
+    // A linked worktree has a HEAD and an index of its own. Those in the shared folder are the main checkout's.
+    const [shared, linked] = this.gitFolders
+    if (shared && linked) ofGit.push(join(shared, 'HEAD'), join(shared, 'index'))
     const configs = this.gitFolders.map((folder) => join(folder, 'config'))
     const named = this.repository ? pathsNamedBy([...configs, ...personalGitConfigs()], this.repository) : undefined
     this.hookFolders = named?.hooks.map((path) => realPath(path)) ?? []
