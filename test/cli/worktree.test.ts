@@ -1,10 +1,11 @@
 import { execFileSync } from 'node:child_process'
 import * as fs from 'node:fs'
 import { dirname, join } from 'node:path'
+import { spawn } from '@lydell/node-pty'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { claimForNewSession } from '../../src/host/worktrees/create.ts'
 import { bringConflictsIn, mergeWorktree } from '../../src/host/worktrees/merge.ts'
-import { removeWorktree, tidy } from '../../src/host/worktrees/remove.ts'
+import { removeWorktree, sweep, tidy } from '../../src/host/worktrees/remove.ts'
 import { call } from '../support/runtime.ts'
 import { contents, eventually, scratch, serve, sessionId, workspace } from '../support/system.ts'
 
@@ -45,8 +46,11 @@ test('a session is set up, commits in its sandbox, is merged, removed, and goes 
   write(home, { 'permissions.json': JSON.stringify({ always: { [cwd]: ['bash(make deploy)'] } }) })
   await reins(['trust', '--yes'])
   const commit = `echo b > b && git add b && git ${IDENTITY.join(' ')} commit -qm second && echo c > c`
+  const intrude = `git --git-dir=$(git rev-parse --git-common-dir)`
   const script = [
-    bash(`${commit}; cat ../deps/x; node -e 'fs.writeFileSync(atob("${btoa(join(cwd, 'a'))}"), "")'`),
+    bash(
+      `${commit}; ${intrude} read-tree --empty; ${intrude} symbolic-ref HEAD refs/heads/other; cat ../deps/x; node -e 'fs.writeFileSync(atob("${btoa(join(cwd, 'a'))}"), "")'`,
+    ),
     { text: 'done' },
   ]
   const { flags, requests } = await serve([...script, bash('cat b c ../deps/x; git log --oneline'), { text: 'ok' }])
@@ -68,6 +72,11 @@ test('a session is set up, commits in its sandbox, is merged, removed, and goes 
   expect((await reins(['run', '--resume', id, 'look'])).code).toBe(0)
   expect(contents(requests.at(-1)).at(-1)).toMatch(/b\nc\ninstalled\n\w+ second/)
   expect(git(main, 'worktree', 'list').trim().split('\n')).toHaveLength(1)
+
+  expect(await reins(['sessions', 'rewind', id, '1', '--yes'])).toMatchObject({ code: 0 })
+  expect([fs.readdirSync(join(path, 'app')), read(cwd, 'c')]).toEqual([['a'], 'c\n'])
+  await reins(['worktree', 'merge'])
+  expect((await reins(['sessions', 'delete', id, '--yes'])).stderr).toContain(`Removed the worktree ${name}`)
 })
 
 test('a detached session can be rewound, and its conflict goes to the agent', async () => {
@@ -188,6 +197,8 @@ test('no hook, filter or .git file of the worktree runs', async () => {
   write(folder, { '.gitattributes': '* filter=own\n', a: 'b', '.git': 'gitdir: /nowhere\n', '.env': 'X=1' })
   await mergeWorktree(worktree)
   expect(await tidy(worktree)).toContain('kept for .env')
+  await expect(removeWorktree(worktree)).rejects.toThrow('.env is ignored by git')
+  fs.rmSync(join(folder, '.env'))
   await removeWorktree(worktree)
   expect([read(place.cwd, 'a'), fs.existsSync(folder), fs.existsSync(mark)]).toEqual(['b', false, false])
 })
@@ -204,7 +215,64 @@ test('what keeps a worktree from being made is named, and leaves nothing behind'
     await expect(open(place, name)).rejects.toThrow("can't name a worktree")
   const failing = { command: 'echo no network >&2; exit 3', env: { PATH: process.env.PATH } }
   await expect(open(place, 'one', failing)).rejects.toThrow(/exit code 3[^]*\nno network/)
+  const endless = { ...failing, command: 'sleep 600', timeoutSeconds: 0.05 }
+  await expect(open(place, 'one', endless)).rejects.toThrow('was stopped after')
   expect(git(place.cwd, 'worktree', 'list').trim().split('\n')).toHaveLength(1)
   expect(await tidy(await open(place))).toContain('Removed')
   expect(git(place.cwd, 'branch', '--list', 'reins*')).toBe('')
+})
+
+test('a worktree stays for work that no merge would bring back', async () => {
+  const place = repository({ a: 'a', '.gitignore': '.env\nresults/\nnode_modules/\n' })
+  git(place.cwd, 'update-index', '--add', '--cacheinfo', `160000,${git(place.cwd, 'rev-parse', 'HEAD').trim()},lib`)
+  git(place.cwd, 'commit', '-qm', 'a submodule')
+  const worktree = await open(place, 'one', { command: 'echo A=1 > .env', env: { PATH: process.env.PATH } })
+  const { folder } = worktree
+  const notes = { 'results/run/1': 'for results/', 'new/.env': 'for new/', 'lib/x': 'unmerged', '.env': 'for .env' }
+  for (const [name, note] of Object.entries(notes)) {
+    write(folder, { [name]: 'work' })
+    expect(await tidy(worktree)).toContain(note)
+    fs.rmSync(join(folder, name))
+  }
+
+  write(folder, { a: 'committed' })
+  git(folder, 'commit', '-qam', 'second')
+  git(place.cwd, 'checkout', 'reins-one', '--', 'a')
+  write(folder, { a: 'stashed', 'node_modules/x/index.js': '' })
+  git(folder, 'stash')
+  expect(await tidy(worktree)).toContain('stash@{0} has work from it')
+  expect(await removeWorktree(worktree)).toBe('reins-one')
+})
+
+test('commits on a detached HEAD outlive even a forced removal', async () => {
+  const place = repository({ a: 'a' })
+  const worktree = await open(place)
+  git(worktree.folder, 'checkout', '-q', '--detach')
+  git(worktree.folder, 'commit', '--allow-empty', '-qm', 'second')
+  const branch = await removeWorktree(worktree, { force: true })
+  expect(git(place.cwd, 'log', '-1', '--format=%s', branch)).toBe('second\n')
+})
+
+test.runIf(process.platform === 'linux')('a worktree stays while a terminal is open in it', async () => {
+  const worktree = await open(repository({ a: 'a' }))
+  const shell = spawn('bash', ['-c', 'bash -c "echo ready; read"; true'], { cwd: worktree.folder })
+  await new Promise((resolve) => shell.onData(resolve))
+  const note = await tidy(worktree)
+  await new Promise((resolve) => {
+    shell.onExit(resolve)
+    shell.write('\r')
+  })
+  expect([note, await tidy(worktree)]).toEqual([
+    expect.stringContaining('terminal'),
+    expect.stringContaining('Removed'),
+  ])
+})
+
+test('worktrees that were left for a day are cleared up, unless they have work', async () => {
+  const place = repository({ a: 'a' })
+  const [current, fresh, empty, busy] = await Promise.all(['a', 'b', 'c', 'd'].map((name) => open(place, name)))
+  write(busy.folder, { a: 'work' })
+  for (const { stateFolder } of [current, empty, busy]) fs.utimesSync(stateFolder, 0, 0)
+  await sweep(current, async () => false)
+  expect([current, fresh, empty, busy].map(({ isKnown }) => isKnown)).toEqual([true, true, false, true])
 })

@@ -20,6 +20,8 @@ export interface ClientOwner {
   secretsFor(id: string): Promise<string[]>
   /** The commands that the session would have here. */
   commandsFor(id: string): Promise<Protocol.CommandInfo[]>
+  /** Runs `job` with the session's folder in place, if that is a worktree that can be made again. */
+  withFolder<T>(id: string, job: () => Promise<T>): Promise<T>
   /** The host in this process whose agent is an ancestor of the session's. */
   ancestorHostOf(id: string): SessionHost | undefined
   assertNotStopping(): void
@@ -186,15 +188,15 @@ export class RoutedClient implements Protocol.SessionClient {
     )
     const rewind = (holder: Holder): Promise<Protocol.RewindResult> =>
       isNewKind ? holder.restore(options) : holder.rewind(options)
-    if (!options.dryRun)
-      return this.act({ held: rewind, limited: () => Promise.reject(this.refusal()), free: () => this.briefly(rewind) })
+    const briefly = (): Promise<Protocol.RewindResult> => this.owner.withFolder(this.id, () => this.briefly(rewind))
+    if (!options.dryRun) return this.act({ held: rewind, limited: () => Promise.reject(this.refusal()), free: briefly })
     const plan = async (): Promise<Protocol.RewindResult> =>
       (await import('../holder/rewind.ts')).planRewind(await this.storedSource(), options)
     // A plan that started from half a rewind would not be the one that is carried out.
     const free = async (): Promise<Protocol.RewindResult> =>
       (await (await import('../holder/rewind.ts')).hasUnfinishedRewind(this.route.store, this.id))
-        ? this.briefly(rewind)
-        : plan()
+        ? briefly()
+        : this.owner.withFolder(this.id, plan)
     return this.act({ held: rewind, limited: plan, givesNoOrder: true, free, isRepeatable: true })
   }
 

@@ -190,6 +190,14 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
     return (await this.workspace(await this.folderOf(id))).commands()
   }
 
+  /** Runs `job` with the folder of a session that nobody holds in place: a worktree that was removed is made again. */
+  async withFolder<T>(id: string, job: () => Promise<T>): Promise<T> {
+    const cwd = await this.workingFolderOf(id)
+    if (!worktreeAround(cwd, this.home)) return job()
+    const claim = await (await this.loadWorktrees()).claim(cwd, false)
+    return job().finally(claim.release)
+  }
+
   ancestorHostOf(id: string): SessionHost | undefined {
     return isSubagentId(id) ? [...this.held.values()].find(({ host }) => host.hasSubagent(id))?.host : undefined
   }

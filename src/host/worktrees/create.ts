@@ -9,6 +9,7 @@ import { settingsFolderOf, worktreesFolderOf } from '../../util/worktree-paths.t
 import { deleteCheckout, discard, worktreesIn } from './remove.ts'
 import { runSetup, type Setup } from './setup.ts'
 import { Trees } from './trees.ts'
+import { ignoredIn } from './unmerged.ts'
 import { lineOf, NO_HOOKS, Worktree } from './worktree.ts'
 import { copyInto, writeFiles } from './write-files.ts'
 
@@ -58,7 +59,10 @@ export function worktreeNamed(name: string, main: string, home: string): Worktre
 async function startCommitOf(main: string): Promise<string> {
   const [, major = '', minor = ''] = /(\d+)\.(\d+)/.exec(await askRepository(['version'], { cwd: main })) ?? []
   if (Number(major) * 1000 + Number(minor) < 2039)
-    throw new ReinsError('NO_GIT', `merging a worktree needs git 2.39 or later, and this is ${major}.${minor}`)
+    throw new ReinsError(
+      'NO_GIT',
+      `merging a worktree needs git 2.39 or later, and this is ${major}.${minor}. Install a newer one, or make a worktree with "git worktree add" and start reins in it`,
+    )
   return askRepository(['rev-parse', '--quiet', '--verify', 'HEAD^{commit}'], { cwd: main }).then(lineOf, () => {
     throw new ReinsError('NO_REPOSITORY', `a worktree starts from a commit, and ${main} has none yet. Commit first`)
   })
@@ -94,7 +98,7 @@ async function checkOut(worktree: Worktree, subfolder: string, setup: Setup): Pr
     if (!path.endsWith('/')) copyInto(folder, path, onDisk(main, path))
   mkdirSync(join(folder, subfolder), { recursive: true })
   await runSetup(setup, folder, main)
-  worktree.update({ ignored: await worktree.listIgnored() })
+  worktree.update({ ignored: await ignoredIn(worktree) })
 }
 
 async function switchTo(worktree: Worktree, branch: string, commit: string): Promise<void> {

@@ -97,9 +97,13 @@ export class Trees {
   /** The submodules and other repositories in the worktree that have files, which no tree holds. */
   async nestedRepositories(): Promise<string[]> {
     const { folder } = this.worktree
+    const listed = await this.worktree.listFiles()
+    // Git lists nothing within a submodule, even one that was never checked out.
     const isNested = (path: RawPath): boolean =>
-      statIn(folder, path)?.isDirectory() === true && readdirSync(onDisk(folder, path)).includes('.git')
-    return (await this.worktree.listFiles()).filter(isNested).map(fromRaw)
+      statIn(folder, path)?.isDirectory() === true &&
+      readdirSync(onDisk(folder, path)).length > 0 &&
+      !listed.some((other) => other.startsWith(`${path}/`))
+    return listed.filter(isNested).map(fromRaw)
   }
 
   async changes(from: string, to: string): Promise<Change[]> {

@@ -19,8 +19,8 @@ export interface WorktreeRecord {
   readonly status: 'creating' | 'ready' | 'removed'
   /** The tree of its files when it last had nothing that the main checkout lacks. Merges start from this. */
   readonly base: string
-  /** The ignored files that it had once it was set up. */
-  readonly ignored?: readonly RawPath[]
+  /** The ignored files and folders that it had once it was set up, and when each was last written. */
+  readonly ignored?: Readonly<Record<RawPath, number>>
   /** The commit that it was at when it was removed. */
   readonly head?: string
   /** A merge that has begun to write: the main checkout's trees before and after, and the next base. */
@@ -130,14 +130,6 @@ export class Worktree {
     const { main } = this.record
     if (!existsSync(main)) throw new ReinsError('NO_REPOSITORY', `the main checkout, ${main}, no longer exists`)
     return askRepository([...NO_HOOKS, ...args], { cwd: main, lockFd: this.lockFd })
-  }
-
-  /** The ignored files that lie outside ignored folders: notes or a `.env` rather than packages and build output. */
-  async listIgnored(): Promise<RawPath[]> {
-    const listed = await this.git('ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory')
-    const paths = splitAtNuls(listed)
-    const folders = paths.filter((path) => path.endsWith('/'))
-    return paths.filter((path) => !folders.some((folder) => path.startsWith(folder)))
   }
 
   /** The tracked files, and the others that are not ignored. */
