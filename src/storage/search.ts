@@ -1,13 +1,11 @@
-import { isRecord, tryParseJson } from '../util/values.ts'
-import { textOf, toolResultOf } from '../core/llm/message.ts'
-import type { SessionEvent } from '../core/session/events.ts'
 import type { SessionStore } from '../core/session/store.ts'
 import { isOfType } from './jsonl/format.ts'
+import { type Author, searchableTextOf } from './searchable-text.ts'
 
 export interface Hit {
   readonly turn: number
   readonly seq: number
-  readonly from: 'user' | 'assistant' | 'call' | 'result'
+  readonly from: Author
   readonly excerpt: string
   /** Where in `excerpt` the match starts and ends, in UTF-16 code units. */
   readonly match?: readonly [start: number, end: number]
@@ -15,37 +13,6 @@ export interface Hit {
 
 const CONTEXT_BEFORE = 24
 const CONTEXT_AFTER = 80
-
-/** The values in a call's arguments, however deep, without the names that the tool's schema gave them. */
-function valuesIn(value: unknown): string[] {
-  return isRecord(value) || Array.isArray(value) ? Object.values(value).flatMap(valuesIn) : [String(value)]
-}
-
-function textIn(event: SessionEvent): [Hit['from'], string] | undefined {
-  switch (event.type) {
-    case 'user/message':
-      // What plugins add, such as the date and git's status, is in every session, and nobody said it.
-      return event.data.source.kind === 'plugin' ? undefined : ['user', textOf(event.data.content)]
-    case 'assistant/message':
-      return ['assistant', textOf(event.data.message.content)]
-    case 'tool/call': {
-      const args = tryParseJson(event.data.arguments)
-      return ['call', [event.data.name, ...valuesIn(isRecord(args) ? args : event.data.arguments)].join(' ')]
-    }
-    case 'tool/result':
-      return ['result', textOf(toolResultOf(event.data.message)?.content ?? [])]
-    default:
-      return undefined
-  }
-}
-
-function readableTextIn(event: SessionEvent): ReturnType<typeof textIn> {
-  try {
-    return textIn(event)
-  } catch {
-    return undefined
-  }
-}
 
 const patternFor = (text: string): RegExp => new RegExp(text.replaceAll(/[$()*+.?[\\\]^{|}]/g, '\\$&'), 'i')
 
@@ -64,7 +31,7 @@ function excerptAround(text: string, start: number, end: number): Pick<Hit, 'exc
 }
 
 /**
- * Finds literal text, in any case, in what was said and done. It skips plugins' notes and damaged events.
+ * Finds literal text, in any case, in what was said and done. It skips reins's own notes and damaged events.
  *
  * @example
  * for await (const { turn, excerpt } of searchSession(store, id, 'ENOENT')) console.log(turn, excerpt)
@@ -79,7 +46,7 @@ export async function* searchSession(store: SessionStore, id: string, wanted: st
   for await (const events of store.read(id, { prefilter, onDamage() {} })) {
     for (const event of events) {
       if (event.type === 'turn/start') turn = event.data?.turn ?? turn
-      const [from, text = ''] = readableTextIn(event) ?? []
+      const [from, text = ''] = searchableTextOf(event) ?? []
       const found = from && pattern.exec(text)
       if (found)
         yield { turn, seq: event.seq, from, ...excerptAround(text, found.index, found.index + found[0].length) }
