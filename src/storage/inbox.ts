@@ -1,16 +1,17 @@
 // What a stored session's inbox holds, read without a replay.
 import type { Message } from '../core/llm/message.ts'
-import type { SessionEvents } from '../core/session/events.ts'
+import type { SessionEvent } from '../core/session/events.ts'
+import { SessionState } from '../core/session/state.ts'
 import type { ReadFilter, SessionStore } from '../core/session/store.ts'
 
 async function splicesIn(
   store: SessionStore,
   id: string,
   prefilter?: ReadFilter['prefilter'],
-): Promise<SessionEvents['agent/inbox/spliced'][]> {
+): Promise<Extract<SessionEvent, { type: 'agent/inbox/spliced' }>[]> {
   const splices = []
   for await (const events of store.read(id, { types: ['agent/inbox/spliced'], prefilter, onDamage() {} }))
-    for (const event of events) if (event.type === 'agent/inbox/spliced') splices.push(event.data)
+    for (const event of events) if (event.type === 'agent/inbox/spliced') splices.push(event)
   return splices
 }
 
@@ -19,13 +20,12 @@ export async function hasMessage(store: SessionStore, id: string, messageId: str
   // Other messages may hold large images, and need not be parsed.
   const quoted = JSON.stringify(messageId)
   const splices = await splicesIn(store, id, (json) => json.includes(quoted))
-  return splices.some(({ inserted }) => inserted.some((message) => message.id === messageId))
+  return splices.some(({ data }) => data.inserted.some((message) => message.id === messageId))
 }
 
 /** The messages in the inbox, in the order in which they would run. */
 export async function waitingIn(store: SessionStore, id: string): Promise<Message[]> {
-  const queues = { 'next-step': [] as Message[], 'next-turn': [] as Message[] }
-  for (const { target, start, removedCount = 0, inserted } of await splicesIn(store, id))
-    queues[target].splice(start, removedCount, ...inserted)
-  return Object.values(queues).flat()
+  const state = new SessionState()
+  for (const event of await splicesIn(store, id)) state.apply(event)
+  return [...state.queues['next-step'].list(), ...state.queues['next-turn'].list()]
 }
