@@ -203,3 +203,22 @@ test('/init drafts an AGENTS.md with an eye on other instructions, and then only
   expect(asked()).toMatch(/Improve this project's AGENTS.md[^]*Edit it in place/)
   expect(read('AGENTS.md')).toBe('Better draft\n')
 })
+
+test('a finding may name a file as the diff shows it, however odd the name', async () => {
+  const names = ['~', 'line\nbreak.txt']
+  const { run, lastReview } = await openSession([report(finding('~', 1), finding(JSON.stringify(names[1]), 1))], {
+    files: Object.fromEntries(names.map((name) => [name, 'text\n'])),
+  })
+  await run('/review')
+  expect(lastReview()?.findings.map(({ file }) => file)).toEqual(names)
+})
+
+test('a review without a report tells what it cost, and where to read what the model wrote', async () => {
+  const place = workspace({ 'a.js': 'one\n' })
+  repositoryIn(place.cwd)
+  const { flags } = await serve(() => ({ text: 'Line 1 is wrong.' }))
+  const { code, stderr } = await place.reins(['review', ...flags])
+  expect([code, stderr]).toEqual([6, expect.stringContaining('tokens in')])
+  const [, ...advised] = /reins sessions show \S+/.exec(stderr)![0].split(' ')
+  expect((await place.reins(advised)).stdout).toContain('Line 1 is wrong.')
+})

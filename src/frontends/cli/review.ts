@@ -84,7 +84,10 @@ async function reviewIn(client: SessionClient, line: string, { json, failOn }: R
     if (update.event.type === 'usage/spent') spend = addSpend(spend, update.event.data.request)
   }
   await client.events('now', listener, { subagents: true })
-  const { output } = await client.runCommand(line)
+  const { output } = await client.runCommand(line).catch((error: unknown) => {
+    if (spend.requests > 0) say(`\n${describeSpend(spend)}`)
+    throw error
+  })
   if (!result) {
     say(output.replace(/Try \/.*/, 'Try --commit [REF], or --base [REF].'))
     if (json) printJson({ summary: output, findings: [], fileCount: 0, skipped: [], dropped: 0, spend })

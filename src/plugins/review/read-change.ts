@@ -1,12 +1,15 @@
 import { relative } from 'node:path'
 import { defineTool, type Tool } from '../../core/index.ts'
 import { ReinsError } from '../../util/errors.ts'
+import { quotePath } from '../../util/findings.ts'
 import { absolutePath, realPath } from '../../util/paths.ts'
 import { startOf } from '../../util/size-budget.ts'
 import type { Change } from './change.ts'
 
-/** A path from the model, in the form that a `Change` has. */
-export function pathIn(cwd: string, given: string): string {
+/** A path from the model, in the form that a `Change` has. A name is taken as the diffs show it, even `~` or a quoted one. */
+export function pathIn({ files }: Change, cwd: string, given: string): string {
+  const shown = files.find(({ path }) => path === given || quotePath(path) === given)
+  if (shown) return shown.path
   const real = realPath(cwd)
   const path = absolutePath(given, real)
   return relative(path.startsWith(`${cwd}/`) ? cwd : real, path)
@@ -38,7 +41,7 @@ export function readChangeTool(change: Change, pageBytes: number, onRead: (path:
     isReadOnly: () => true,
     isConcurrencySafe: () => true,
     async execute({ path: given, view = 'diff', offset = 1 }, { agent }) {
-      const path = pathIn(agent.session.cwd, given)
+      const path = pathIn(change, agent.session.cwd, given)
       const lines = await linesOf(path, view)
       if (!lines) throw new ReinsError('NOT_FOUND', `${path} has no "${view}" view that you can read.`)
       const page = startOf(lines.slice(offset - 1).join('\n'), pageBytes).split('\n')

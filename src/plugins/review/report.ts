@@ -29,7 +29,7 @@ const FINDING = {
 /** Gives the finding with the text of its line, or else what is wrong with it. */
 async function place(change: Change, cwd: string, given: Omit<Placed, 'code'>): Promise<Placed | string> {
   const { line, severity, title, explanation } = given
-  const file = pathIn(cwd, given.file)
+  const file = pathIn(change, cwd, given.file)
   const isDeleted = change.files.findLast(({ path }) => path === file)?.notes.includes('deleted file')
   const lines = await change.linesOf(file, isDeleted ? 'before' : 'after')
   if (!lines) return `${quotePath(file)} is not a file that you can review.`

@@ -45,11 +45,13 @@ function recordChild({ session }: Agent, record: ChildRecord): void {
   session.append('subagent/list', { children: [...others, record] })
 }
 
-function failureOf(outcome: TurnOutcome | undefined): ReinsError {
+function failureOf(reviewer: Agent, outcome: TurnOutcome | undefined): ReinsError {
   if (outcome?.kind === 'error') return new ReinsError(outcome.error.code, outcome.error.message)
   if (outcome?.kind === 'blocked')
     return new ReinsError('REVIEW_STOPPED', `the review stopped, because ${outcome.text ?? 'a plugin rejected a step'}`)
-  return new ReinsError('NO_FITTING_ANSWER', 'the model ended the review without a report')
+  // A weak model gives its findings as prose, and the person has paid for them.
+  const hint = `See what it wrote with: reins sessions show ${reviewer.id}`
+  return new ReinsError('NO_FITTING_ANSWER', `the model ended the review without a report. ${hint}`)
 }
 
 async function getReport(reviewer: Agent, change: Change, focus: string, signal: AbortSignal): Promise<Review> {
@@ -80,7 +82,7 @@ async function getReport(reviewer: Agent, change: Change, focus: string, signal:
   signal.throwIfAborted()
 
   const report = reports.at(-1)
-  if (!report) throw failureOf(outcomes.last)
+  if (!report) throw failureOf(reviewer, outcomes.last)
   if (report.findings.length === 0 && report.dropped > 0)
     throw new ReinsError('NO_FITTING_ANSWER', "none of the model's findings names a real file and line")
   const { target, fileCount } = change
