@@ -2,6 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
+import { repositoryIn } from '../support/review.ts'
 import { workspace } from '../support/system.ts'
 import { openTerminal } from '../support/tmux.ts'
 import { editor, start } from './support.ts'
@@ -68,10 +69,17 @@ test('a filtered reply is a refusal, and its prompt leaves the conversation', as
   await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve))
   onTestFinished(() => void server.close().closeAllConnections())
   const baseUrl = `http://127.0.0.1:${(server.address() as { port: number }).port}/v1`
-  const zed = await editor(workspace(), ['--model', 'compatible/test', '--base-url', baseUrl])
+  const place = workspace({ 'a.txt': 'forbidden words\n' })
+  const zed = await editor(place, ['--model', 'compatible/test', '--base-url', baseUrl])
   await zed.open()
   const reasons = [await zed.prompt('kept words'), await zed.prompt('forbidden words'), await zed.prompt('next')]
   expect(reasons).toEqual(['end_turn', 'refusal', 'end_turn'])
   expect(zed.said()).toContain("the provider's filter withheld the reply")
   expect(bodies.at(-1)).toContain('kept words')
+
+  repositoryIn(place.cwd)
+  expect(await zed.prompt('/review')).toBe('refusal')
+  expect(zed.said().match(/filter withheld/g)).toHaveLength(2)
+  expect(await zed.prompt('/init')).toBe('end_turn')
+  expect(bodies.at(-1)).toMatch(/kept words.*Write an AGENTS\.md/)
 })

@@ -13,7 +13,7 @@ import { Channel, type Editor } from './channel.ts'
 import { commandsOf, isEditorCommand } from './commands.ts'
 import { type Prompt, readPrompt } from './content.ts'
 import { modesOf, settingsFor, usableModels } from './settings.ts'
-import { OpenPrompt } from './stop-reason.ts'
+import { OpenPrompt, stopReasonOfError } from './stop-reason.ts'
 import { View } from './view.ts'
 import { askAboutWaitingInput, pendingCommand, showWaitingInput } from './waiting-input.ts'
 
@@ -122,7 +122,10 @@ export class EditorSession {
       return prompt.stopReason()
     } catch (error) {
       if (signal.aborted || codeOf(error) === 'CANCELLED') return 'cancelled'
-      throw error
+      const reason = stopReasonOfError(codeOf(error))
+      if (!reason) throw error
+      this.view.say(`Note: ${messageOf(error)}`)
+      return reason
     } finally {
       request.removeEventListener('abort', onAbort)
       await this.finish(prompt)

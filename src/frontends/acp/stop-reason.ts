@@ -3,6 +3,10 @@ import type { TurnOutcome } from '../../core/session/outcome.ts'
 import { ReinsError } from '../../util/errors.ts'
 
 const LIMITS = new Set(['max-steps', 'max-cost'])
+const REASONS: Readonly<Record<string, StopReason>> = { CONTENT_FILTER: 'refusal', COST_LIMIT: 'max_turn_requests' }
+
+/** The stop reason for a failure that has one. It may be that of a turn, or of a command that asks the model. */
+export const stopReasonOfError = (code: string): StopReason | undefined => REASONS[code]
 
 /** A prompt that the editor awaits an answer to, with the outcomes of the turns that have ended since it came. */
 export class OpenPrompt {
@@ -35,14 +39,15 @@ export class OpenPrompt {
     if (this.cancelled.aborted) this.onCancelledTurnEnd()
   }
 
-  /** The protocol has no stop reason for a failure, so that is thrown. */
+  /** The protocol has no stop reason for most failures, so those are thrown. */
   stopReason(): StopReason {
     const { outcome } = this
     switch (outcome?.kind) {
-      case 'error':
-        if (this.wasFiltered) return 'refusal'
-        if (outcome.error.code === 'COST_LIMIT') return 'max_turn_requests'
+      case 'error': {
+        const reason = stopReasonOfError(outcome.error.code)
+        if (reason) return reason
         throw new ReinsError(outcome.error.code, outcome.error.message)
+      }
       case 'cancelled':
       case 'interrupted':
         return 'cancelled'
