@@ -74,7 +74,7 @@ export interface SessionClient {
   configure(settings: SessionSettings): Promise<void>
   /** Resumes a turn that did not finish, and then runs the input that waits. `isRunning` is false if there is neither. */
   carryOn(): Promise<{ readonly isRunning: boolean }>
-  /** Resolves once no turn or compaction is under way. */
+  /** Resolves once no turn or compaction is under way, and none waits for a hold to end. */
   whenIdle(): Promise<void>
   /** Plans or applies a rewind. Applying one rejects with `AGENT_BUSY` while the agent or a subagent works. */
   rewind(request: RewindOptions): Promise<RewindResult>

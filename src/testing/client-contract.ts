@@ -285,6 +285,7 @@ export const sessionClientContract: readonly ClientCheck[] = [
     await rejects(client.hold({ id, key: 'one', seconds: 601 }), 'USAGE')
     letAnswer()
     await watcher.turns(1)
+    const requestsWhenIdle = client.whenIdle().then(() => requests.length)
     await client.hold({ id, key: 'other', seconds: 0 })
     const { inbox, status } = await client.state()
     assert.deepEqual([status, requests.length, inbox.map(({ isHeld }) => isHeld)], ['idle', 1, [true, undefined, true]])
@@ -296,6 +297,22 @@ export const sessionClientContract: readonly ClientCheck[] = [
     await client.hold({ id: last.id, key: 'one', seconds: 0.01 })
     await watcher.turns(3)
     assert.deepEqual(watcher.prompts, ['wait', 'fixed', 'second', 'third'])
+    assert.equal(await requestsWhenIdle, 3)
+  }),
+
+  check('a stop ends the wait for a held message', async ({ client, watcher, say, requests, letAnswer }) => {
+    if (!client.hold) return
+    await say('wait')
+    await until('the request', () => requests.length === 1)
+    const { id } = await client.send({ as: 'followup', text: 'typo' })
+    await client.hold({ id, key: 'one', seconds: 600 })
+    const idle = client.whenIdle()
+    letAnswer()
+    await watcher.turns(1)
+    await client.cancel({ keepInbox: true })
+    await idle
+    assert.deepEqual([requests.length, (await client.state()).inbox.length], [1, 1])
+    assert.equal((await client.carryOn()).isRunning, true)
   }),
 
   check('editing a message that was parked does not run it', async ({ client, watcher, hang }) => {

@@ -59,6 +59,11 @@ export class Inbox {
     return this.held
   }
 
+  /** @internal Whether a turn will start as soon as a hold ends. */
+  get awaitsRelease(): boolean {
+    return this.held.size > 0 && this.onRelease !== undefined
+  }
+
   /** @internal Keeps a message from being claimed, with the turns and the person's messages behind it. It is not logged. */
   hold(id: string): void {
     this.held.add(id)
@@ -95,7 +100,7 @@ export class Inbox {
     this.insert(target, 0, message)
   }
 
-  /** For drivers: takes all of next-step and, for the first step of a turn, one of next-turn. */
+  /** For drivers: takes all of next-step and, for a turn's first step, one of next-turn, as far as holds allow. */
   claim(turn: number, isFirstStep: boolean): Message[] {
     const takesTurn = isFirstStep && this.isTurnReady()
     const messages = [...this.takeForStep(), ...this.take('next-turn', 0, takesTurn ? 1 : 0)]

@@ -14,5 +14,5 @@ export function carryOn(agent: Agent): boolean {
   }
   const hasWork = inbox.hasPending
   agent.wake()
-  return hasWork
+  return hasWork || inbox.awaitsRelease
 }

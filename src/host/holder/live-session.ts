@@ -122,6 +122,11 @@ export class LiveSession {
 
   publishState(): void {
     this.host.publish({ kind: 'state', state: this.state })
+    this.checkWatchers()
+  }
+
+  /** Call it after a change that `until` may wait for, and that the state doesn't show. */
+  checkWatchers(): void {
     for (const watcher of this.watchers) watcher()
   }
 

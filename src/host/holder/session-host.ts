@@ -176,6 +176,7 @@ export class SessionHost implements Holder {
       const unsent = keepInbox ? [] : agent.inbox.withdraw(input.isFromPerson)
       if (agent.status === 'running') this.rewinder.stopping = this.whenStopped(agent.session.lastTurn)
       input.stopKeepingInput(agent, keepInbox === true)
+      this.live.checkWatchers()
       return { wasRunning: this.asks.refuseHosts() || wasRunning, unsent: unsent.map(input.asUnsent) }
     })
   }
@@ -230,8 +231,15 @@ export class SessionHost implements Holder {
   }
 
   async whenIdle(): Promise<void> {
+    const { agent } = this
+    const isHeldUp = (): boolean => agent.inbox.awaitsRelease && !this.closing
     await this.queue.drained()
-    await this.agent.whenIdle()
+    await agent.whenIdle()
+    // The caller's own prompt may wait behind a message that someone is editing.
+    while (isHeldUp()) {
+      await this.live.until(() => !isHeldUp())
+      await agent.whenIdle()
+    }
   }
 
   async rewind(options: Protocol.RewindOptions): Promise<Protocol.RewindResult> {
@@ -277,6 +285,7 @@ export class SessionHost implements Holder {
         if (!this.queue.isIdle) await this.queue.drained()
         await this.handle.dispose({ keepInbox: true })
       } finally {
+        this.live.checkWatchers()
         this.feed.publish({ kind: 'end', cause: 'closed', message: 'its holder has let the session go' })
         await Promise.all(Array.from(this.connections, (disconnect) => disconnect()))
       }
