@@ -138,7 +138,7 @@ async function work(client: SessionClient, { prompt, flags }: Task): Promise<num
 
   // The session's id is the receipt for the prompt, so it is shown only now that the prompt is in the log.
   progress?.showSession(client.id)
-  if (opened.inbox.length > 0 && !command) say(`Input that was waiting runs too:\n${listOf(opened.inbox)}`)
+  if (opened.inbox.length > 0 && hasWork && !command) say(`Input that was waiting runs too:\n${listOf(opened.inbox)}`)
   if (!hasWork) say('There is nothing to carry on with: its last turn ran to its end. Give a prompt to go on.')
   progress?.start()
 
@@ -149,7 +149,8 @@ async function work(client: SessionClient, { prompt, flags }: Task): Promise<num
   await close().finally(() => progress?.finish())
 
   const exitCode = hasWork ? reportOutcome(client.id, outcome) : exitCodeWithoutWork(flags)
-  if (state.inbox.length > 0) {
+  // Without work, all that waits is notes for the next prompt, such as that of a `!command`.
+  if (state.inbox.length > 0 && hasWork) {
     say(`${count(state.inbox.length, 'message')} did not run, and will at the next resume:`)
     say(`${listOf(state.inbox)}\nTo edit or drop input, see: reins sessions inbox ${client.id} --help`)
   }
