@@ -161,6 +161,7 @@ test('the web app shows it, and again after a reload', async (context) => {
   const { page } = app
   const shown = () => page.getByLabel('What this turn changed and ran').locator('p').allInnerTexts()
   await page.getByLabel('Mode', { exact: true }).selectOption('full')
+  await page.getByRole('button', { name: 'Switch to full' }).click()
   await app.say('go')
   await eventually(async () => expect(await shown()).toEqual(SUMMARY.map((line) => line.trim())))
   await page.reload()
