@@ -66,7 +66,11 @@ export function resolveSettings(flags: FleetFlags, env: NodeJS.ProcessEnv = proc
   if (apiKey && !/^[!-~]+$/.test(apiKey)) throw bad("Temporal's API key must be one word of printable ASCII")
   // A key is never sent in the clear.
   const tls = readTls(flags) ?? Boolean(flags.tls || apiKey)
-  return { databaseUrl: flags.database, temporal: { address: flags.temporal, tls, ...(apiKey && { apiKey }) }, ...names }
+  return {
+    databaseUrl: flags.database,
+    temporal: { address: flags.temporal, tls, ...(apiKey && { apiKey }) },
+    ...names,
+  }
 }
 
 function readTls({ tlsCa, tlsCert, tlsKey, tlsServerName }: FleetFlags): TemporalTls | undefined {

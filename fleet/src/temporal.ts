@@ -6,7 +6,9 @@ import type { FleetSettings } from './settings.ts'
 export async function connectTemporal({ temporal, namespace }: FleetSettings): Promise<Client> {
   const connection = Connection.lazy(temporal)
   try {
-    await connection.withDeadline(Date.now() + 15_000, () => connection.workflowService.describeNamespace({ namespace }))
+    await connection.withDeadline(Date.now() + 15_000, () =>
+      connection.workflowService.describeNamespace({ namespace }),
+    )
     return new Client({ connection, namespace })
   } catch (cause) {
     await connection.close()
