@@ -1,0 +1,31 @@
+// What the session workflow, its activities and its callers agree on. It is bundled with the workflows.
+import type { Failure } from '../orders/specs.ts'
+
+export const SESSION_WORKFLOW = 'sessionWorkflow'
+/** Says that an order may wait. It carries nothing: Temporal's history holds ids, never a person's words. */
+export const POKE_SIGNAL = 'poke'
+
+export const sessionWorkflowId = (sessionId: string): string => `session-${sessionId}`
+
+export interface SessionInput {
+  readonly sessionId: string
+}
+
+export interface DriveInput extends SessionInput {
+  /** Grows with each drive of a session. Within a drive, Temporal's attempt number does. */
+  readonly drive: number
+  /** The heartbeat timeout that this drive was scheduled with. */
+  readonly heartbeatMs: number
+}
+
+export type DriveEnd =
+  /** Nothing is left to do, or the session has failed for good. */
+  | { readonly kind: 'done' }
+  /** Another drive must follow at once, for example because this worker is stopping. */
+  | { readonly kind: 'again'; readonly heartbeatMs: number }
+
+export interface SessionActivities {
+  driveSession(input: DriveInput): Promise<DriveEnd>
+  /** Records why no drive succeeded, and answers the orders that wait. */
+  failSession(input: SessionInput & { readonly drive: number; readonly failure: Failure }): Promise<void>
+}
