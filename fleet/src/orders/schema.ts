@@ -26,6 +26,7 @@ CREATE TABLE specs (
   attempt integer NOT NULL DEFAULT 0,
   is_stopped boolean NOT NULL DEFAULT false,
   state text,
+  progress text,
   failure text,
   outcome text,
   patch bytea
@@ -38,6 +39,7 @@ CREATE TABLE orders (
   is_begun boolean NOT NULL DEFAULT false,
   result text,
   placed_at timestamptz NOT NULL DEFAULT now(),
+  swept_at timestamptz,
   done_at timestamptz,
   UNIQUE (session_id, key)
 );

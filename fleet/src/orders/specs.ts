@@ -1,5 +1,6 @@
 // What a worker needs to know of a session beside its log, and how a session's work ended.
-import type { ModelChoice } from 'reins'
+import type { ConfigFlags, ModelChoice } from 'reins'
+import type { AttemptProgress, BatchTask } from 'reins/batch'
 import type { Queryable } from './schema.ts'
 
 export interface SessionSpec {
@@ -12,7 +13,7 @@ export interface SessionSpec {
   /** The mode that it starts in. By default the worker's configuration decides. */
   readonly mode?: string
   /** Makes the session an attempt at a batch's task. */
-  readonly attempt?: unknown
+  readonly attempt?: { readonly task: BatchTask; readonly flags?: ConfigFlags; readonly canAsk?: boolean }
 }
 
 export interface Failure {
@@ -53,4 +54,11 @@ export async function outcomeOf<Result>(
   const sql = 'SELECT outcome, patch FROM specs WHERE session_id = $1 AND outcome IS NOT NULL'
   const { rows } = await db.query<{ outcome: string; patch: Buffer }>(sql, [sessionId])
   return rows[0] && { result: JSON.parse(rows[0].outcome) as Result, patch: rows[0].patch }
+}
+
+/** How far each of these attempts is, by session id. One that has not begun is left out. */
+export async function progressOf(db: Queryable, sessionIds: readonly string[]): Promise<Map<string, AttemptProgress>> {
+  const sql = 'SELECT session_id, progress FROM specs WHERE session_id = ANY($1) AND progress IS NOT NULL'
+  const { rows } = await db.query<{ session_id: string; progress: string }>(sql, [sessionIds])
+  return new Map(rows.map((row) => [row.session_id, JSON.parse(row.progress) as AttemptProgress]))
 }

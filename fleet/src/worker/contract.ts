@@ -14,18 +14,18 @@ export interface SessionInput {
 export interface DriveInput extends SessionInput {
   /** Grows with each drive of a session. Within a drive, Temporal's attempt number does. */
   readonly drive: number
-  /** The heartbeat timeout that this drive was scheduled with. */
-  readonly heartbeatMs: number
 }
 
-export type DriveEnd =
-  /** Nothing is left to do, or the session has failed for good. */
-  | { readonly kind: 'done' }
-  /** Another drive must follow at once, for example because this worker is stopping. */
-  | { readonly kind: 'again'; readonly heartbeatMs: number }
+/**
+ * `done`: nothing is left to do, or the session has failed for good. `again`: another drive must follow at once, for
+ * example because the worker is stopping.
+ */
+export type DriveEnd = 'done' | 'again'
 
 export interface SessionActivities {
+  /** The workers' setting, in milliseconds, so that no client has to know it. */
+  heartbeatTimeout(): Promise<number>
   driveSession(input: DriveInput): Promise<DriveEnd>
   /** Records why no drive succeeded, and answers the orders that wait. */
-  failSession(input: SessionInput & { readonly drive: number; readonly failure: Failure }): Promise<void>
+  failSession(input: DriveInput & { readonly failure: Failure }): Promise<void>
 }

@@ -1,56 +1,58 @@
 import {
   ActivityCancellationType,
+  CancellationScope,
   continueAsNew,
   defineSignal,
   isCancellation,
   proxyActivities,
+  proxyLocalActivities,
   rootCause,
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow'
 import { POKE_SIGNAL, type SessionActivities, type SessionInput } from './contract.ts'
 
-/** The worker that gets the first drive asks for another if it has a different setting. */
-export const DEFAULT_HEARTBEAT_MS = 10_000
 /** A session that takes down every worker that touches it must not do so for ever. */
-const MAX_ATTEMPTS = 100
-/** Without a workflow cache each task replays the history, so it is kept short. */
-const MAX_HISTORY_EVENTS = 200
+const MAX_ATTEMPTS = 50
+/** Without a workflow cache each task replays the history, so a new run begins once it has this many events. */
+const LONG_HISTORY = 200
+/** At this many, the drive under way is asked to hand over, so that the new run can begin. */
+const TOO_LONG_HISTORY = 1000
 
+const { heartbeatTimeout } = proxyLocalActivities<SessionActivities>({ startToCloseTimeout: '10s' })
 const { failSession } = proxyActivities<SessionActivities>({
-  startToCloseTimeout: '30s',
+  startToCloseTimeout: '90s',
   retry: { maximumInterval: '10s' },
 })
 
-function activitiesWith(heartbeatMs: number): SessionActivities {
-  return proxyActivities<SessionActivities>({
+/** Has a session driven until it is idle and nobody has poked it since. The next poke starts the workflow anew. */
+export async function sessionWorkflow({ sessionId }: SessionInput): Promise<void> {
+  let hasWork = true
+  let driving: CancellationScope | undefined
+  setHandler(defineSignal(POKE_SIGNAL), () => {
+    hasWork = true
+    if (workflowInfo().historyLength > TOO_LONG_HISTORY) driving?.cancel()
+  })
+  const { driveSession } = proxyActivities<SessionActivities>({
     startToCloseTimeout: '365 days',
-    heartbeatTimeout: heartbeatMs,
+    heartbeatTimeout: await heartbeatTimeout(),
     // The wait before a retry adds to every takeover, so it never grows. An attempt that fails does its own waiting.
     retry: { initialInterval: 100, backoffCoefficient: 1, maximumAttempts: MAX_ATTEMPTS },
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     allowEagerDispatch: false,
   })
-}
-
-/** Has a session driven until it is idle and nobody has poked it since. The next poke starts the workflow anew. */
-export async function sessionWorkflow(input: SessionInput & { readonly heartbeatMs?: number }): Promise<void> {
-  const { sessionId } = input
-  let { heartbeatMs = DEFAULT_HEARTBEAT_MS } = input
-  let hasWork = true
   let drive = 0
-  setHandler(defineSignal(POKE_SIGNAL), () => void (hasWork = true))
   while (hasWork) {
-    if (workflowInfo().historyLength > MAX_HISTORY_EVENTS)
-      return continueAsNew<typeof sessionWorkflow>({ sessionId, heartbeatMs })
+    if (workflowInfo().historyLength > LONG_HISTORY) return continueAsNew<typeof sessionWorkflow>({ sessionId })
     hasWork = false
     // This is the server's clock, so the number grows from one run of the workflow to the next.
-    drive = Math.max(drive + 1, Date.now())
+    const input = { sessionId, drive: (drive = Math.max(drive + 1, Date.now())) }
+    driving = new CancellationScope()
     try {
-      const end = await activitiesWith(heartbeatMs).driveSession({ sessionId, drive, heartbeatMs })
-      if (end.kind === 'again') [hasWork, heartbeatMs] = [true, end.heartbeatMs]
+      if ((await driving.run(() => driveSession(input))) === 'again') hasWork = true
     } catch (error) {
-      if (isCancellation(error)) throw error
+      if (CancellationScope.current().consideredCancelled) throw error
+      if (isCancellation(error) || driving.consideredCancelled) continue
       const message = `no worker could run the session in ${MAX_ATTEMPTS} tries: ${rootCause(error)}`
       await failSession({ sessionId, drive: ++drive, failure: { code: 'WORKER_FAILED', message } })
     }
