@@ -1,8 +1,18 @@
+import { existsSync } from 'node:fs'
 import { defineConfig } from 'vitest/config'
+import { FLEET_MISSING, hasFleet } from './scripts/fleet-package.mjs'
+
+if (!hasFleet && process.env.CI) throw new Error(`the fleet can't be tested, because ${FLEET_MISSING}`)
+if (!hasFleet) console.warn(`The fleet's tests are skipped, because ${FLEET_MISSING}`)
+
+const globalSetup = ['fleet/test/support/global-setup.ts'].filter((file) => existsSync(file))
+const fleet = { name: 'fleet', include: ['fleet/test/**/*.test.ts'], globalSetup }
+const reins = { name: 'reins', include: ['test/**/*.test.ts'] }
 
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
+    // As a project of its own, the fleet starts its servers only if one of its tests is to run.
+    projects: (hasFleet ? [reins, fleet] : [reins]).map((test) => ({ extends: true, test })),
     // Most tests wait for other processes, so even two cores have room for two at a time.
     maxWorkers: '100%',
     testTimeout: 60_000,

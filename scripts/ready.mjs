@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process'
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
+import { hasFleet } from './fleet-package.mjs'
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 
@@ -22,8 +23,13 @@ if (!Object.entries({ ...dependencies, ...devDependencies }).every(isInstalled))
   run('npm', ['ci', '--ignore-scripts', '--include=dev', '--global=false', '--location=project', '--dry-run=false'])
 }
 
-const sources = ['src', 'web'].flatMap((folder) =>
-  readdirSync(folder, { recursive: true, encoding: 'utf8' }).map((path) => `${folder}/${path}`),
-)
-const inputs = [...sources, 'src', 'package.json', 'package-lock.json', 'scripts/build.mjs']
-if (Math.max(...inputs.map(modified)) > modified('dist/THIRD-PARTY.md')) run(process.execPath, ['scripts/build.mjs'])
+const below = (folder) => [
+  folder,
+  ...readdirSync(folder, { recursive: true, encoding: 'utf8' }).map((path) => `${folder}/${path}`),
+]
+const isStale = (output, inputs) => Math.max(...inputs.map(modified)) > modified(output)
+
+const inputs = [...below('src'), ...below('web'), 'package.json', 'package-lock.json', 'scripts/build.mjs']
+if (isStale('dist/THIRD-PARTY.md', inputs)) run(process.execPath, ['scripts/build.mjs'])
+if (hasFleet && (isStale('fleet/dist', below('fleet/src')) || !existsSync('fleet/node_modules/reins')))
+  run(process.execPath, ['scripts/fleet.mjs', 'build'])

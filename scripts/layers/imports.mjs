@@ -4,7 +4,7 @@ import { posix } from 'node:path'
 import { parseSync, Visitor } from 'vite'
 
 export function sourceFiles() {
-  return ['src', 'web', 'examples']
+  return ['src', 'web', 'examples', 'fleet/src']
     .filter((folder) => existsSync(folder))
     .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => posix.join(folder, name)))
     .filter((file) => /\.([cm]?[jt]s|[jt]sx)$/.test(file) && !file.includes('/node_modules/'))

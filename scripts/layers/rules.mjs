@@ -22,6 +22,7 @@ const SESSION_EVENTS = 'src/core/session/events.ts'
  */
 export const LAYERS = [
   { path: 'examples', only: ['reins', 'reins/testing'], packages: false },
+  { path: 'fleet/src', only: ['reins', 'reins/batch', 'reins/testing'] },
   { path: 'web', only: ['src/protocol'] },
   { path: 'src/index.ts' },
   {
