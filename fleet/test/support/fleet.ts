@@ -5,7 +5,7 @@ import { inject } from 'vitest'
 import { scratch, startProcess } from '../../../test/support/system.ts'
 import type { FleetSettings } from '../../src/settings.ts'
 
-export const FLEET_CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url))
+export const FLEET_CLI = fileURLToPath(new URL('../../bin/reins-fleet.js', import.meta.url))
 
 const servers: any = inject('fleetServers' as never)
 
