@@ -35,7 +35,7 @@ const below = (...patterns) => new RegExp(`^src/(${patterns.join('|')})`)
  */
 const PARTS = {
   tui: below('frontends/tui/'),
-  http: below('frontends/http/'),
+  http: below('frontends/http/(?!index)'),
   acp: below('frontends/acp/'),
   testing: below('testing/'),
   doctor: below('host/doctor/'),

@@ -1,8 +1,12 @@
 // The public API. Whatever is named here, or in the lists that it takes in, is kept for good.
 export * from './core/index.ts'
+export * from './frontends/http/index.ts'
 export * from './host/index.ts'
 export * from './protocol/index.ts'
 export * from './storage/index.ts'
+
+export { codeOf, messageOf, ReinsError } from './util/errors.ts'
+export { defaultHome } from './util/home.ts'
 
 export { compatible, deepseek } from './providers/single.ts'
 export { models } from './providers/models.ts'

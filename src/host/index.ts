@@ -1,5 +1,8 @@
 export { boot } from './boot.ts'
 export { coding } from './coding.ts'
+export type { ConfigFlags } from './config/flags.ts'
+export { Feed } from './holder/feed.ts'
+export { callClient, type ClientCall, moveSession, type Verdict, verifySession } from './lazy.ts'
 export type {} from './logged-events.ts'
 export { createSessionManager } from './sessions/manager.ts'
 export type * from './sessions/types.ts'

@@ -16,6 +16,8 @@ export interface ClientHarness {
   create(): Promise<string>
   /** A new client of a session, through the transport. */
   connect(id: string): Promise<SessionClient>
+  /** The folder that a session works in, if `create` gives it a copy of `cwd`. */
+  folderOf?(id: string): Promise<string>
   /** Stops all that was started. */
   close(): Promise<unknown>
 }
@@ -148,7 +150,7 @@ export function check(name: string, body: (scene: CheckSetup) => Promise<void>):
         letAnswer,
         client,
         watcher,
-        cwd,
+        cwd: (await started.folderOf?.(id)) ?? cwd,
         say,
         hang,
         harness: { create: () => started.create(), connect, close: () => started.close() },

@@ -4,6 +4,7 @@ import { createScope, eventsOf, type Scope, scopeOf } from '../scope/scope.ts'
 import { stated, type Undo } from '../../util/values.ts'
 import type { CallConfig } from '../llm/request.ts'
 import { chosenConfig } from '../session/header.ts'
+import { destination } from '../session/move.ts'
 import type { Session } from '../session/session.ts'
 import type { Agent, AgentFactory, AgentHandle } from './agent.ts'
 import { parentOf, setParent } from './family.ts'
@@ -31,6 +32,10 @@ export interface ResumeAgentOptions {
   /** Overrides the options of the session's last request. With another model, none of those are inherited. */
   readonly agentOptions?: Partial<CallConfig>
   readonly parent?: Agent
+  /** Moves the session to this folder for good. By default it stays where it was, or follows a parent that has moved. */
+  readonly cwd?: string
+  /** @internal Sees the session before any plugin does. If it throws, the session is let go. */
+  readonly check?: (session: Session) => void
 }
 
 interface Driver {
@@ -103,8 +108,20 @@ export class AgentRegistry extends Service {
    * const { agent } = await ctx.agents.resume({ resumeSessionId: id })
    * agent.wake()
    */
-  resume({ resumeSessionId, agentOptions, parent }: ResumeAgentOptions): Promise<AgentHandle> {
-    return this.start('resume', agentOptions, parent, (ctx) => ctx.sessions.open(resumeSessionId))
+  resume({ resumeSessionId, agentOptions, parent, cwd, check }: ResumeAgentOptions): Promise<AgentHandle> {
+    const folder = cwd ?? parent?.session.latest('session/moved')?.to
+    return this.start('resume', agentOptions, parent, async (ctx) => {
+      const to = folder === undefined ? undefined : destination(folder)
+      const session = await ctx.sessions.open(resumeSessionId)
+      try {
+        if (to !== undefined) session.moveTo(to)
+        check?.(session)
+        return session
+      } catch (error) {
+        await session.close().catch(() => {})
+        throw error
+      }
+    })
   }
 
   /** Lists and announces an agent that was made elsewhere. Its maker stays in charge of stopping it. */

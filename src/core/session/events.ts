@@ -79,6 +79,8 @@ export interface SessionEvents {
   'history/spliced': Splice & { readonly plugin?: string }
   /** Something that a plugin wants the person to know, such as why it stops the turn. The model doesn't see it. */
   'plugin/notice': { readonly plugin: string; readonly text: string; readonly stopsTurn?: true }
+  /** From here on the workspace is the folder `to`, whatever the header says. */
+  'session/moved': { readonly from: string; readonly to: string }
   /** A rewind took back `turn` and all after it or, with no `turn`, the rewind before. `history/spliced` follows. */
   'session/rewound': {
     readonly turn?: number

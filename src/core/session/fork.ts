@@ -1,5 +1,6 @@
 import type { Draft, SessionEvent } from './events.ts'
 import { newSessionId, newSubagentId } from './ids.ts'
+import { workspaceOf } from './move.ts'
 import { Replay } from './replay.ts'
 import { noSuchTurn } from './store-errors.ts'
 import type { SessionHeader, SessionStore } from './store.ts'
@@ -41,6 +42,13 @@ function* subagentDrafts({ state }: Replay, subagents: Record<string, string>): 
   yield { type: 'subagent/list', data: { children } }
 }
 
+/** A copy works where its source does now, even if it ends before the source moved there. */
+function* moveDrafts({ state }: Replay, firstFolder: string, to: string): Iterable<Draft> {
+  const moved = state.marks.latest['session/moved'] as SessionEvent<'session/moved'>['data'] | undefined
+  const from = moved?.to ?? firstFolder
+  if (from !== to) yield { type: 'session/moved', data: { from, to } }
+}
+
 /** One fork of a session, with its subagents at any depth. It only reads the sources, so they may be running. */
 export class Fork {
   /** The id of each copy, by the id of its source. */
@@ -60,7 +68,7 @@ export class Fork {
     })
     const { lastTurn } = source.replay.state.marks
     if (at !== undefined && at !== lastTurn) throw noSuchTurn(at, lastTurn)
-    const { cwd } = await this.store.header(id)
+    const cwd = await workspaceOf(this.store, id)
     const header = { id: copyId, createdAt: Date.now(), cwd, parent: { id, turn: lastTurn } }
     try {
       await this.copy(source, header, at === undefined ? Infinity : source.endTime)
@@ -92,7 +100,7 @@ export class Fork {
       const copy = this.copies.get(id) ?? (await this.copySubagent(id, header.id, untilTime))
       if (copy) subagents[named] = copy
     }
-    await this.store.import(header, this.eventsOfCopy(source, subagents))
+    await this.store.import(header, this.eventsOfCopy(source, subagents, header.cwd))
     this.written.push(header.id)
   }
 
@@ -106,8 +114,8 @@ export class Fork {
 
   /** Copies what the subagent had done by `untilTime`. A lost or damaged log doesn't prevent the fork. */
   private async copySubagent(id: string, spawnedBy: string, untilTime: number): Promise<string | undefined> {
-    const cwd = (await this.store.info(id))?.cwd
-    if (cwd === undefined) return undefined
+    if ((await this.store.info(id))?.cwd === undefined) return undefined
+    const cwd = await workspaceOf(this.store, id)
     const source = this.startSource(id)
     let isDamaged = false
     await this.store.scan(id, (event) => (isDamaged || event.time > untilTime ? 'stop' : this.take(source, event)), {
@@ -122,6 +130,7 @@ export class Fork {
   private async *eventsOfCopy(
     { id, replay }: Source,
     subagents: Record<string, string>,
+    cwd: string,
   ): AsyncIterable<readonly SessionEvent[]> {
     const { nextSeq } = replay.state.marks
     // This part was checked a moment ago. What follows it may be damaged, or may have been written since.
@@ -131,7 +140,8 @@ export class Fork {
       if (last >= 0) break
     }
     const added: SessionEvent[] = []
-    for (const drafts of [closingDrafts(replay), subagentDrafts(replay, subagents)]) {
+    const moves = moveDrafts(replay, (await this.store.header(id)).cwd, cwd)
+    for (const drafts of [closingDrafts(replay), subagentDrafts(replay, subagents), moves]) {
       for (const { type, data } of drafts) {
         const event = { type, seq: replay.state.marks.nextSeq, time: Date.now(), data } as SessionEvent
         replay.take(event)

@@ -7,6 +7,7 @@ export type {
   StepPosition,
   TurnEndReason,
 } from './events.ts'
+export { workspaceOf } from './move.ts'
 export { type TurnOutcome, TurnOutcomeTracker } from './outcome.ts'
 export type { CacheMiss, CompactionTrigger, MissCause, TodoItem } from './plugin-events.ts'
 export { defineState, lastEventState, type StateDefinition } from './plugin-state.ts'

@@ -10,6 +10,7 @@ const LAST = [
   'subagent/list',
   'usage/spent',
   'turn/end',
+  'session/moved',
 ] as const
 /** A turn's summary covers all of the turn, even if the page starts in the middle of it. */
 const SINCE_LAST_TURN = ['tool/effects'] as const

@@ -39,7 +39,7 @@ export class Session {
     onClose: () => void,
   ) {
     this.id = header.id
-    this.cwd = header.cwd
+    this.cwd = (state.marks.latest['session/moved'] as SessionEvents['session/moved'] | undefined)?.to ?? header.cwd
     this.current = state
     this.writer = writer
     this.events = events
@@ -148,6 +148,13 @@ export class Session {
     for (const backlog of this.backlogs) backlog.push(event)
     if (type === 'step/end' || type === 'turn/end') this.checkpoint('working')
     this.events.emit('session/event', this, event)
+  }
+
+  /** @internal Call it before the session has an agent, since plugins keep the folder that they first see. */
+  moveTo(cwd: string): void {
+    if (cwd === this.cwd) return
+    this.append('session/moved', { from: this.cwd, to: cwd })
+    Object.assign(this, { cwd })
   }
 
   /** The durability barrier: resolves once the store and every `session/flush` listener have all events so far. */

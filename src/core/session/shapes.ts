@@ -12,6 +12,8 @@ export function assertApplicable(event: SessionEvent, state: SessionState): void
       return demand(isCount(event.data.turn), 'the number of its turn')
     case 'turn/end':
       return demand(typeof event.data.reason.kind === 'string', 'a reason')
+    case 'session/moved':
+      return demand(typeof event.data.to === 'string', 'a folder')
     case 'request/header':
       return demand(typeof event.data.header.config.model === 'string', 'a model')
     case 'assistant/chunk':

@@ -3,12 +3,11 @@ import { createServer, type Server } from 'node:http'
 import { getRequestListener } from '@hono/node-server'
 import { OpenAPIHono, type z } from '@hono/zod-openapi'
 import { HTTPException } from 'hono/http-exception'
-import type { SessionManager } from '../../host/sessions/types.ts'
-import type { ModelChoice } from '../../protocol/client.ts'
 import { messageOf, ReinsError } from '../../util/errors.ts'
 import { assertOwnOrigin, assertToken } from './access.ts'
 import { Backend } from './backend.ts'
 import { jsonBody } from './body.ts'
+import type { ServeOptions } from './index.ts'
 import type { App } from './openapi.ts'
 import { pageFile } from './page.ts'
 import { problemOf, statusOf } from './problems.ts'
@@ -18,16 +17,6 @@ import { addInputRoutes } from './input-routes.ts'
 import { addServerRoutes } from './server-routes.ts'
 import { addSessionRoutes } from './session-routes.ts'
 import { addWatchRoutes } from './watch-routes.ts'
-
-export interface ServerOptions {
-  readonly manager: SessionManager
-  /** What every request under `/api` must carry. */
-  readonly token: string
-  /** The model of new sessions. */
-  readonly choice?: ModelChoice
-  /** By default the usual port or, if that is taken, any that is free. */
-  readonly port?: number
-}
 
 const DEFAULT_PORT = 7346
 /** Room for every connection of a client that opens hundreds at once. */
@@ -95,8 +84,14 @@ function createApp(backend: Backend, token: string): App {
  * const manager = createSessionManager({ idleMs: 60_000 })
  * const server = await serve({ manager, token: tokenIn(manager.home) })
  */
-export async function serve({ manager, token, choice = {}, port }: ServerOptions): Promise<Server> {
-  const app = createApp(new Backend(manager, choice), token)
+export async function serve({
+  manager,
+  token,
+  choice = {},
+  port,
+  resolveCwd,
+}: ServeOptions & { readonly token: string }): Promise<Server> {
+  const app = createApp(new Backend(manager, choice, resolveCwd), token)
   // Plugins share this process, and count on the real Request and Response.
   const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false })
   const server = createServer((request, response) => void listener(request, response))

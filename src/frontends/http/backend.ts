@@ -4,6 +4,7 @@ import type { SessionManager } from '../../host/sessions/types.ts'
 import type { ModelChoice, SessionClient } from '../../protocol/client.ts'
 import { ReinsError } from '../../util/errors.ts'
 import { EventStream } from './event-stream.ts'
+import { folderAt } from './workspace.ts'
 
 const MAX_STREAMS = 2000
 
@@ -17,10 +18,12 @@ export class Backend {
   readonly manager: SessionManager
   /** The model of new sessions. */
   readonly choice: ModelChoice
+  readonly resolveCwd: (given: string | undefined) => string
   private readonly clients = new Map<string, SharedClient>()
   private streams = 0
 
-  constructor(manager: SessionManager, choice: ModelChoice) {
+  constructor(manager: SessionManager, choice: ModelChoice, resolveCwd: Backend['resolveCwd'] = folderAt) {
+    this.resolveCwd = resolveCwd
     this.manager = manager
     this.choice = choice
   }

@@ -21,7 +21,7 @@ const CODES: readonly (readonly [ContentfulStatusCode, ...string[]])[] = [
   ],
   [413, 'TOO_LARGE'],
   [500, 'STORAGE'],
-  [503, 'TOO_MANY', 'STOPPING', 'NO_ANSWER', 'HOLDER_GONE'],
+  [503, 'TOO_MANY', 'STOPPING', 'NO_ANSWER', 'HOLDER_GONE', 'NO_WORKER'],
 ]
 
 export const problemOf = (error: unknown): Problem => ({ error: { code: codeOf(error), message: messageOf(error) } })

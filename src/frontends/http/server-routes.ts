@@ -4,9 +4,8 @@ import { version } from '../../util/version.ts'
 import type { Backend } from './backend.ts'
 import { type App, describeApi, gives, takes } from './openapi.ts'
 import * as schema from './schemas.ts'
-import { folderAt } from './workspace.ts'
 
-export function addServerRoutes(app: App, { manager, choice }: Backend): void {
+export function addServerRoutes(app: App, { manager, choice, resolveCwd }: Backend): void {
   app.openapi(
     {
       method: 'get',
@@ -16,7 +15,7 @@ export function addServerRoutes(app: App, { manager, choice }: Backend): void {
       parameters: [],
       responses: gives(schema.Info),
     },
-    (c) => c.json({ version, cwd: folderAt() }, 200),
+    (c) => c.json({ version, cwd: resolveCwd(undefined) }, 200),
   )
 
   app.openapi(
@@ -41,7 +40,7 @@ export function addServerRoutes(app: App, { manager, choice }: Backend): void {
       responses: gives(schema.Models),
     },
     async (c) => {
-      const workspace = await manager.workspace(folderAt(c.req.valid('query').cwd || undefined))
+      const workspace = await manager.workspace(resolveCwd(c.req.valid('query').cwd || undefined))
       return c.json({ ...modelsIn(workspace, choice), warnings: workspace.warnings }, 200)
     },
   )
@@ -57,7 +56,7 @@ export function addServerRoutes(app: App, { manager, choice }: Backend): void {
       responses: gives(schema.Nothing),
     },
     async (c) => {
-      const workspace = await manager.workspace(folderAt(c.req.valid('json').cwd || undefined))
+      const workspace = await manager.workspace(resolveCwd(c.req.valid('json').cwd || undefined))
       await workspace.reload?.()
       return c.json({}, 200)
     },
@@ -73,7 +72,7 @@ export function addServerRoutes(app: App, { manager, choice }: Backend): void {
       responses: gives(schema.Commands),
     },
     async (c) => {
-      const workspace = await manager.workspace(folderAt(c.req.valid('query').cwd || undefined))
+      const workspace = await manager.workspace(resolveCwd(c.req.valid('query').cwd || undefined))
       return c.json({ commands: workspace.commands() }, 200)
     },
   )

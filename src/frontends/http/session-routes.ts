@@ -5,7 +5,7 @@ import { listSessions } from './listing.ts'
 import { NewsReader } from './news.ts'
 import { type App, gives, takes } from './openapi.ts'
 import * as schema from './schemas.ts'
-import { choiceFor, folderAt } from './workspace.ts'
+import { choiceFor } from './workspace.ts'
 
 export function addSessionRoutes(app: App, backend: Backend): void {
   const { manager, choice } = backend
@@ -40,7 +40,7 @@ export function addSessionRoutes(app: App, backend: Backend): void {
     },
     async (c) => {
       const { cwd, model, worktree } = c.req.valid('json')
-      const client = await manager.create({ cwd: folderAt(cwd), choice: choiceFor(choice, model), worktree })
+      const client = await manager.create({ cwd: backend.resolveCwd(cwd), choice: choiceFor(choice, model), worktree })
       await client.close()
       return c.json({ id: client.id }, 200)
     },

@@ -103,10 +103,14 @@ export const BUNDLES: Readonly<Record<string, Readonly<Record<string, StockRow>>
     compaction: row(compaction, { keys: COMPACTION_SCHEMA }),
     retry: row(retry, { keys: RETRY_SCHEMA }),
     'steady-tools': row(steadyTools),
-    'max-steps': row(maxSteps, { isDormant: true, keys: { limit: COUNT }, required: ['limit'] }),
+    'max-steps': row(maxSteps, {
+      isDormant: true,
+      keys: { limit: COUNT, countsPast: { type: 'boolean' } },
+      required: ['limit'],
+    }),
     'max-cost': row(maxCost, {
       isDormant: true,
-      keys: { limit: { type: 'number', exclusiveMinimum: 0 } },
+      keys: { limit: { type: 'number', exclusiveMinimum: 0 }, countsPast: { type: 'boolean' } },
       required: ['limit'],
       needs: 'cost',
     }),

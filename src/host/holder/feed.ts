@@ -165,7 +165,15 @@ export class Subscriber implements Subscription {
   }
 }
 
-/** The subscribers of one session. */
+/**
+ * The subscribers of one session, for a `SessionClient` of your own. Each gets the log in order, with no gaps or repeats,
+ * and one that is slow catches up from the store.
+ *
+ * @example
+ * const feed = new Feed({ id, store, flush: async () => {} })
+ * await feed.add(listener, {}).start(from, (await store.page(id, 1)).lastSeq + 1, state)
+ * feed.publish({ kind: 'log', event })
+ */
 export class Feed {
   private readonly source: LogSource
   private readonly subscribers = new Set<Subscriber>()

@@ -1,4 +1,5 @@
 // Takes a session to a state that it had, in the conversation and in the workspace. The log keeps all that happened.
+import { workspaceOf } from '../../core/session/move.ts'
 import { createHash } from 'node:crypto'
 import type { Message, RestorePlan, Session, SessionStore } from '../../core/index.ts'
 import type { Splice } from '../../core/session/events.ts'
@@ -66,7 +67,7 @@ async function withFiles<T>(
   const moment = tree.target({ turn, restore })
   const point = tree.filesAt(moment)
   if (!files || point === 'now') return job()
-  const { cwd } = await store.header(id)
+  const cwd = await workspaceOf(store, id)
   const isWhole = restore !== undefined
   const own = tree.snapshots.flatMap((snapshot) => snapshot.id ?? [])
   if (snapshots.planRestore) return snapshots.planRestore(cwd, point, { isWhole, paths, own, since: moment.time }, job)

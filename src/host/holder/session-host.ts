@@ -273,6 +273,30 @@ export class SessionHost implements Holder {
     return this.rewinder.snapshots()
   }
 
+  /** Keeps the agent from taking another step, and resolves once `close` would cut no step short, or `signal` aborts. */
+  async pause(signal?: AbortSignal): Promise<void> {
+    const { agent, live } = this
+    let isPaused = false
+    const check = (): void => live.checkWatchers()
+    if (!this.closing)
+      agent.ctx.on(
+        'agent/pre-step',
+        (step, next) => {
+          if (step.agent !== agent) return next()
+          isPaused = true
+          check()
+          // The turn stops waiting for this when it is cancelled.
+          return new Promise(() => {})
+        },
+        { prepend: true },
+      )
+    signal?.addEventListener('abort', check)
+    await live.until(
+      () => isPaused || !live.isBusy || this.activity === 'asking' || this.isClosing || signal?.aborted === true,
+    )
+    signal?.removeEventListener('abort', check)
+  }
+
   /** Stops the agent and gives up the lease. Input that was accepted stays in the log. */
   close(): Promise<void> {
     const stop = async (): Promise<void> => {

@@ -4,6 +4,7 @@ import type { HistoryPoint } from '../../core/session/events.ts'
 import { noSuchTurn } from '../../core/session/store-errors.ts'
 import type { SnapshotPoint } from '../../core/snapshots/index.ts'
 import type { DiffOptions, DiffResult, RewindOptions, SessionHistory } from '../../protocol/client.ts'
+import { workspaceOf } from '../../core/session/move.ts'
 import { ReinsError } from '../../util/errors.ts'
 import { asUnsent, isFromPerson } from './input.ts'
 
@@ -167,7 +168,7 @@ export async function diffBetween(
   const [start, end] = [filesAt(from), filesAt(to)]
   if (start === 'now' && end === 'now') return { patch: '' }
   if (!snapshots.compare) throw unsupported('compare two points')
-  const patch = await snapshots.compare((await store.header(id)).cwd, start, end, path)
+  const patch = await snapshots.compare(await workspaceOf(store, id), start, end, path)
   if (patch.length <= MAX_PATCH_LENGTH) return { patch }
   return { patch: patch.slice(0, patch.lastIndexOf('\n', MAX_PATCH_LENGTH) + 1), isCut: true }
 }

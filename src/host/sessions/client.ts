@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout as delay } from 'node:timers/promises'
+import { workspaceOf } from '../../core/session/move.ts'
 import type * as Protocol from '../../protocol/client.ts'
 import { firstWordOf } from '../../protocol/commands.ts'
 import { codeOf, ReinsError } from '../../util/errors.ts'
@@ -205,10 +206,10 @@ export class RoutedClient implements Protocol.SessionClient {
     await this.route.drained()
     await this.route.flush()
     const { store } = this.route
-    const [{ readTurnTree }, { snapshotBytes }, { cwd }] = await Promise.all([
+    const [{ readTurnTree }, { snapshotBytes }, cwd] = await Promise.all([
       import('../holder/turn-tree.ts'),
       import('../../plugins/snapshots/prune.ts'),
-      store.header(this.id),
+      workspaceOf(store, this.id),
     ])
     const [tree, bytes] = await Promise.all([readTurnTree(store, this.id), snapshotBytes(this.owner.home, cwd)])
     return { ...tree.describe(), snapshotBytes: bytes }

@@ -1,12 +1,15 @@
 import { existsSync, realpathSync } from 'node:fs'
 import { resolve } from 'node:path'
-import type { Mode, SessionStore } from '../../core/index.ts'
+import type { Plugin } from '@deepseek-ai/cordis'
+import type { Context, Mode, SessionStore } from '../../core/index.ts'
 import { isSubagentId } from '../../core/session/ids.ts'
+import { destination, workspaceOf } from '../../core/session/move.ts'
 import type { CommandInfo, LiveState, SessionClient } from '../../protocol/client.ts'
-import { messageOf, ReinsError } from '../../util/errors.ts'
+import { codeOf, messageOf, ReinsError } from '../../util/errors.ts'
 import { defaultHome } from '../../util/home.ts'
 import { realPath } from '../../util/paths.ts'
 import { worktreeAround, worktreesFolder } from '../../util/worktree-paths.ts'
+import { type ConfigFlags, layersOf, sessionLayersOf } from '../config/flags.ts'
 import type { Layer } from '../config/layer.ts'
 import type { SessionHost } from '../holder/session-host.ts'
 import type { RuntimeHandle, Runtimes } from './runtimes.ts'
@@ -25,10 +28,24 @@ interface HeldSession {
   idleTimer?: NodeJS.Timeout
 }
 
+/** A session that has a client here, or is held here. */
+interface Entry {
+  readonly route: Route
+  readonly clients: Set<RoutedClient>
+  /** Those that it was last opened with, which still apply when a client takes it again. */
+  flags?: ConfigFlags
+}
+
 const MAX_HELD = 1000
 const MAX_MODES_REMEMBERED = 10_000
 /** A page that opens asks several things at once, and they should share one start of the plugins. */
 const LINGER_MS = 5000
+
+const using = (store: SessionStore): Plugin => ({
+  name: 'store',
+  inject: ['sessions'],
+  apply: (ctx: Context) => void ctx.sessions.useStore(store),
+})
 
 /** Keeps a `Route` for each session that has a client, and decides when this process takes one and lets it go. */
 class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
@@ -37,7 +54,7 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
   readonly runsNoTurns: boolean
   private readonly options: Types.ManagerOptions
   private readonly layers: readonly Layer[]
-  private readonly routes = new Map<string, { readonly route: Route; readonly clients: Set<RoutedClient> }>()
+  private readonly routes = new Map<string, Entry>()
   private readonly held = new Map<string, HeldSession>()
   private runtimes: Promise<Runtimes> | undefined
   /** The runtimes that `workspace` has started, each until a timer ends it or a session in it is let go. */
@@ -54,21 +71,29 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
   constructor(options: Types.ManagerOptions) {
     this.options = options
     this.home = resolve(options.home ?? defaultHome())
-    this.layers = options.layers ?? []
+    this.layers = [...(options.layers ?? []), ...layersOf(options.flags ?? {})]
     this.runsNoTurns = options.runsNoTurns ?? false
-    this.store = openStore(this.home)
+    this.store = options.store ?? openStore(this.home)
   }
 
-  async create({ cwd, ...options }: Types.CreateOptions): Promise<SessionClient> {
-    const host = await this.open(cwd, options)
+  async create({ cwd, id, ...options }: Types.CreateOptions): Promise<SessionClient> {
+    // An id becomes a part of paths.
+    if (id !== undefined && (!/^\w[\w-]{0,63}$/.test(id) || isSubagentId(id)))
+      throw new ReinsError('USAGE', `"${id.slice(0, 80)}" can't be the id of a session`)
+    const host = await this.open(cwd, { ...options, newId: id })
     return this.clientOf(host.id)
   }
 
-  async resume(id: string, options: Types.OpenOptions = {}): Promise<SessionClient> {
+  async resume(id: string, { cwd, ...options }: Types.ResumeOptions = {}): Promise<SessionClient> {
+    const movesTo = cwd === undefined ? undefined : destination(cwd)
     const client = this.clientOf(id)
     const { route } = client
     try {
-      await route.queue.run(async () => route.host ?? this.open(await this.workingFolderOf(id), { ...options, id }))
+      const host = await route.queue.run(
+        async () => route.host ?? this.open(movesTo ?? (await this.workingFolderOf(id)), { ...options, id, movesTo }),
+      )
+      if (movesTo !== undefined && host.agent.session.cwd !== movesTo)
+        throw new ReinsError('SESSION_IN_USE', `session ${id} can't move while it is open`)
       return client
     } catch (error) {
       await client.close()
@@ -140,8 +165,19 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
   }
 
   async detach({ onProgress = this.options.onProgress, ...task }: Types.DetachedTask): Promise<string> {
+    if (this.options.store || this.options.plugins?.length)
+      throw new ReinsError('USAGE', "another process can't be given this manager's store or plugins")
     const { startDetached } = await import('./detach.ts')
     return startDetached({ home: this.home, layers: this.layers, task }, (text) => this.warn(text), onProgress)
+  }
+
+  async handOver(id: string, signal?: AbortSignal): Promise<void> {
+    const host = this.held.get(id)?.host
+    if (!host) return
+    const { route } = this.entryOf(id)
+    await host.pause(signal)
+    const releasing = route.queue.run(() => route.host === host && this.release(route))
+    await this.track(releasing.finally(() => this.forgetIfUnused(route)))
   }
 
   close(): Promise<unknown[]> {
@@ -170,7 +206,7 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
     // By itself, it would have none of the limits of its kind.
     if (isSubagentId(id)) throw new ReinsError('SUBAGENT', 'only its parent can make a subagent go on')
     const modeAfter = (last: Mode): Mode | undefined => (last !== 'full' || this.leftInFull.has(id) ? last : undefined)
-    await this.open(await this.workingFolderOf(id), { id, modeAfter })
+    await this.open(await this.workingFolderOf(id), { id, modeAfter, flags: this.routes.get(id)?.flags })
   }
 
   async completeState(id: string, stored: LiveState): Promise<LiveState> {
@@ -223,7 +259,9 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
   private async workingFolderOf(id: string): Promise<string> {
     try {
       const cwd = realPath((await this.storeOf(id).header(id)).cwd)
-      return existsSync(cwd) || worktreeAround(cwd, this.home) ? cwd : '.'
+      if (existsSync(cwd) || worktreeAround(cwd, this.home)) return cwd
+      const moved = await workspaceOf(this.storeOf(id), id)
+      return existsSync(moved) ? moved : '.'
     } catch {
       // What is wrong with the session comes out when it is opened.
       return '.'
@@ -241,13 +279,14 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
 
   /** Starts the runtime that a session works in. Its handle also keeps the session's worktree, if any, in place. */
   private async acquireFor(cwd: string, opening: Opening, onWarning: (text: string) => void): Promise<RuntimeHandle> {
-    const { id, onProgress } = opening
+    const { id, onProgress, flags = {} } = opening
+    const acquire = (folder: string): Promise<RuntimeHandle> => this.acquire(folder, onWarning, sessionLayersOf(flags))
     const worktree = id === undefined ? (opening.worktree ?? false) : false
-    if (worktree === false && !worktreeAround(realPath(cwd), this.home)) return this.acquire(cwd, onWarning)
+    if (worktree === false && !worktreeAround(realPath(cwd), this.home)) return acquire(cwd)
     const claim = await (await this.loadWorktrees()).claim(realPath(cwd), worktree, onProgress)
     try {
       // A stored session whose folder is gone says so when it is opened.
-      const handle = await this.acquire(id === undefined || existsSync(claim.cwd) ? claim.cwd : '.', onWarning)
+      const handle = await acquire(id === undefined || existsSync(claim.cwd) ? claim.cwd : '.')
       return { runtime: handle.runtime, release: () => handle.release().finally(claim.release) }
     } catch (error) {
       claim.release()
@@ -255,7 +294,7 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
     }
   }
 
-  private entryOf(id: string): { readonly route: Route; readonly clients: Set<RoutedClient> } {
+  private entryOf(id: string): Entry {
     const entry = this.routes.get(id) ?? { route: new Route(id, this), clients: new Set() }
     this.routes.set(id, entry)
     return entry
@@ -286,12 +325,16 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
     this.options.onWarning?.(text)
   }
 
-  private async acquire(cwd: string, onWarning?: (text: string) => void): Promise<RuntimeHandle> {
+  private async acquire(
+    cwd: string,
+    onWarning?: (text: string) => void,
+    ownLayers?: readonly Layer[],
+  ): Promise<RuntimeHandle> {
     this.assertNotStopping()
-    this.runtimes ??= import('./runtimes.ts').then(
-      ({ Runtimes }) => new Runtimes(this.home, this.layers, (text) => this.warn(text)),
-    )
-    return (await this.runtimes).acquire(cwd, onWarning ?? (() => {}))
+    const { store, plugins = [] } = this.options
+    const settings = { home: this.home, layers: this.layers, plugins: store ? [using(store), ...plugins] : plugins }
+    this.runtimes ??= import('./runtimes.ts').then(({ Runtimes }) => new Runtimes(settings, (text) => this.warn(text)))
+    return (await this.runtimes).acquire(cwd, onWarning ?? (() => {}), ownLayers)
   }
 
   /** Starts a folder's runtime, and keeps it for the session that is likely to follow. */
@@ -327,11 +370,13 @@ class Manager implements Types.SessionManager, RouteOwner, ClientOwner {
       host = await openSession(handle.runtime, opening, { home: this.home, canAsk, waitsForSubagents })
     } catch (error) {
       await handle.release()
+      // The folder that it has moved to has a configuration of its own.
+      if (codeOf(error) === 'SESSION_MOVED') return this.hold((error as { cwd: string }).cwd, opening)
       throw error
     }
     for (const text of early) host.warn(text)
     const holding: HeldSession = { host, handle }
-    const { route } = this.entryOf(host.id)
+    const { route } = Object.assign(this.entryOf(host.id), { flags: opening.flags })
     this.held.set(host.id, holding)
     this.leftInFull.delete(host.id)
     host.onSubagentUpdate = (id, update) => this.routes.get(id)?.route.publish(update)

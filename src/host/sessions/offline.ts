@@ -30,6 +30,14 @@ export async function modeAfterFull(place: Place, layers: readonly Layer[]): Pro
   return startingMode('full', await settingsOf('permissions', place, layers))
 }
 
+/** Logs that a session that nobody holds goes on in `cwd`. */
+export async function moveStored(store: SessionStore, id: string, cwd: string): Promise<void> {
+  const ctx = new Context()
+  await ctx.plugin(core)
+  ctx.sessions.useStore(store)
+  await (await ctx.agents.resume({ resumeSessionId: id, cwd })).dispose({ keepInbox: true })
+}
+
 /** Holds a session just for `job`. Nothing wakes, and its mode and model stay as they are. */
 export async function holdBriefly<T>(
   { home, store, id }: { readonly home: string; readonly store: SessionStore; readonly id: string },

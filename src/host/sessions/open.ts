@@ -1,5 +1,5 @@
 // Takes a session's lease and puts a `SessionHost` around its agent.
-import { existsSync } from 'node:fs'
+import { existsSync, realpathSync } from 'node:fs'
 import type { Context } from '@deepseek-ai/cordis'
 import { type AgentHandle, callConfigOf, type Mode, resolveModel, type SessionEvent } from '../../core/index.ts'
 import { mergeSelection } from '../../core/llm/selection.ts'
@@ -16,6 +16,10 @@ import type { OpenOptions } from './types.ts'
 export interface Opening extends OpenOptions {
   /** Absent for a new session. */
   readonly id?: string
+  /** The id that a new session is to have. */
+  readonly newId?: string
+  /** The folder that a stored session is to move to. */
+  readonly movesTo?: string
   readonly worktree?: boolean | string
   /** Given the mode that a stored session had, the one that it is to have. By default the row `permissions` decides. */
   readonly modeAfter?: (last: Mode) => Mode | undefined
@@ -38,10 +42,25 @@ export async function createAgent(
   return finish(handle, () => models.select(handle.agent, selection))
 }
 
-async function resumeAgent(ctx: Context, id: string, { choice = {} }: Opening): Promise<AgentHandle> {
+async function resumeAgent(
+  ctx: Context,
+  id: string,
+  folder: string,
+  { choice = {}, movesTo }: Opening,
+): Promise<AgentHandle> {
   const change = changeOf(choice)
   const { provider, model, reasoningEffort } = change
-  const handle = await ctx.agents.resume({ resumeSessionId: id, agentOptions: { provider, model, reasoningEffort } })
+  const handle = await ctx.agents.resume({
+    resumeSessionId: id,
+    agentOptions: { provider, model, reasoningEffort },
+    cwd: movesTo,
+    // Finding a move any earlier would take a read of the whole log, on every resume.
+    check(session) {
+      const { cwd } = session
+      if (session.latest('session/moved') && existsSync(cwd) && realpathSync(cwd) !== folder)
+        throw Object.assign(new ReinsError('SESSION_MOVED', `session ${id} has moved to ${cwd}`), { cwd })
+    },
+  })
   const { agent } = handle
   return finish(handle, async () => {
     const { cwd } = agent.session
@@ -71,7 +90,7 @@ export async function openSession(
 ): Promise<SessionHost> {
   if (!ctx.get('models') || !ctx.get('agents'))
     throw new ReinsError('BAD_CONFIG', 'no agent can start with the row models or agents turned off')
-  const { id = newSessionId(), modeAfter, outputSchema, mcpServers: servers = {} } = opening
+  const { id = opening.newId ?? newSessionId(), modeAfter, outputSchema, mcpServers: servers = {} } = opening
   const answering = outputSchema === undefined ? undefined : await import('../../plugins/output-schema/index.ts')
   const schema = await answering?.readSchema(outputSchema ?? '')
 
@@ -99,7 +118,9 @@ export async function openSession(
   ]
   try {
     const isNew = opening.id === undefined
-    const handle = await (isNew ? createAgent(ctx, composition.cwd, opening.choice, id) : resumeAgent(ctx, id, opening))
+    const handle = await (isNew
+      ? createAgent(ctx, composition.cwd, opening.choice, id)
+      : resumeAgent(ctx, id, composition.cwd, opening))
     const { agent } = handle
     let title = ''
     await finish(handle, async () => {
@@ -109,6 +130,8 @@ export async function openSession(
         const { mcp } = await import('../../plugins/mcp/index.ts')
         await agent.ctx.plugin(mcp, { ...rows.find((row) => row.id === 'mcp')?.settings, servers, home, cwd })
       }
+      await opening.prepare?.(agent)
+      if (opening.movesTo !== undefined) await agent.session.flush()
       if (!isNew) title = (await ctx.sessions.store.info(id))?.title ?? ''
     })
     const opened = new SessionHost(handle, { ...options, opening: events, title, runsTurns: true })

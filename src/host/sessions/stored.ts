@@ -1,5 +1,6 @@
 // What a session's log says of it, read without its lease.
 import type { Selection, SessionEvents, SessionStore, SnapshotService } from '../../core/index.ts'
+import { workspaceOf } from '../../core/session/move.ts'
 import { SessionState } from '../../core/session/state.ts'
 import type { SessionInfo } from '../../core/session/store.ts'
 import type { LiveState } from '../../protocol/client.ts'
@@ -27,7 +28,7 @@ export async function storedState(store: SessionStore, info: SessionInfo): Promi
     holder: info.isHeld ? 'elsewhere' : 'nobody',
     status: isRunning ? 'running' : 'idle',
     isBusy: isRunning,
-    cwd: header.cwd,
+    cwd: latest['session/moved']?.to ?? header.cwd,
     title: info.title,
     mode: latest['permissions/state']?.mode ?? 'workspace',
     inbox,
@@ -51,7 +52,7 @@ export async function changesIn(
   snapshots: SnapshotService,
   turn?: number,
 ): Promise<string> {
-  const { cwd } = await store.header(id)
+  const cwd = await workspaceOf(store, id)
   for await (const events of store.read(id, { types: ['workspace/snapshot'] })) {
     for (const event of events) {
       if (event.type === 'workspace/snapshot' && (turn === undefined || event.data.turn === turn))

@@ -1,12 +1,21 @@
+import type { Plugin } from '@deepseek-ai/cordis'
+import type { Agent } from '../../core/agent/agent.ts'
 import type { SessionHeader, SessionStore } from '../../core/session/store.ts'
 import type { ServerSettings } from '../../plugins/mcp/schema.ts'
 import type { CommandInfo, ModelChoice, SessionClient } from '../../protocol/client.ts'
+import type { ConfigFlags } from '../config/flags.ts'
 import type { Layer } from '../config/layer.ts'
 import type { ProjectFile } from '../config/trust.ts'
 
 export interface ManagerOptions {
   /** By default `$REINS_HOME`, or `~/.reins`. */
   readonly home?: string
+  /** Where sessions are kept, whatever the configuration says. By default they are files in `home`. */
+  readonly store?: SessionStore
+  /** Plugins to load after the configured ones, wherever a session is opened. */
+  readonly plugins?: readonly Plugin[]
+  /** For every session. `maxCost` covers what the sessions of one folder spend while they are open. */
+  readonly flags?: ConfigFlags
   /** @internal The command's flags, which override every configuration file. */
   readonly layers?: readonly Layer[]
   /** False if there is nobody to ask. By default an approval or a question waits for any client's answer. */
@@ -39,6 +48,13 @@ export interface ManagerOptions {
 export interface OpenOptions {
   /** On a resumed session, whatever is left out stays as it was. */
   readonly choice?: ModelChoice
+  /**
+   * For this session alone, after the manager's. They are not stored, so give them again on each resume. `maxSteps` and
+   * `maxCost` then count what the log already holds.
+   */
+  readonly flags?: ConfigFlags
+  /** @internal Runs once the agent exists, and before any client can act. If it rejects, the session is let go. */
+  readonly prepare?: (agent: Agent) => Promise<void>
   /** MCP servers for this session alone. */
   readonly mcpServers?: Readonly<Record<string, ServerSettings>>
   /** The path of a JSON Schema that the answer must match. */
@@ -47,8 +63,15 @@ export interface OpenOptions {
   readonly onProgress?: (line: string) => void
 }
 
+export interface ResumeOptions extends OpenOptions {
+  /** Moves the session to this folder for good, and tells the model. It copies no files. */
+  readonly cwd?: string
+}
+
 export interface CreateOptions extends OpenOptions {
   readonly cwd: string
+  /** Random by default: up to 64 letters, digits, `_` and `-`. It rejects with `SESSION_EXISTS`. */
+  readonly id?: string
   /**
    * Works in a git worktree of the repository around `cwd`, in the same subfolder: a new one, or the one of this name,
    * which is made if need be. It rejects with `NO_REPOSITORY` or `SETUP_FAILED`.
@@ -96,7 +119,7 @@ export interface WorkspaceInfo {
   models(): { readonly default: string; readonly providers: readonly ProviderInfo[] }
   /** @internal Does what `/reload` does. It rejects with `AGENT_BUSY` while an agent works in the folder. */
   reload?(): Promise<string>
-  /** @internal Blanks provider keys, for text that a front end keeps itself. */
+  /** Blanks provider keys, for text that a front end keeps itself. */
   redact(text: string): string
 }
 
@@ -128,6 +151,8 @@ export interface SessionManager {
    * `SESSION_IN_USE` if another process holds it.
    */
   resume(id: string, options?: OpenOptions): Promise<SessionClient>
+  /** The same, with the choice of another folder. */
+  resume(id: string, options: ResumeOptions): Promise<SessionClient>
   /**
    * Connects to a session wherever it is held. Watching takes no lease. If nobody holds it, the first action that needs
    * an agent takes it, with the session's own model and mode. It rejects with `SESSION_NOT_FOUND`.
@@ -156,6 +181,14 @@ export interface SessionManager {
    * durable. An empty prompt carries on. The holder outlives the terminal, and exits once it is idle with no client.
    */
   detach(task: DetachedTask): Promise<string>
+  /**
+   * Lets a session that is held here go, once its step has ended, or it waits for a person, or `signal` aborts. The turn
+   * ends as `disposed`, and `carryOn` resumes it anywhere. An action of a client that is still open takes it again.
+   *
+   * @example
+   * process.once('SIGTERM', () => manager.handOver(id, AbortSignal.timeout(20_000)).then(() => manager.close()))
+   */
+  handOver(id: string, signal?: AbortSignal): Promise<void>
   /** Closes every client and lets every session go. Pending input stays in the logs. It returns what went wrong. */
   close(): Promise<unknown[]>
 }

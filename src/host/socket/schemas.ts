@@ -1,7 +1,7 @@
 // The JSON Schemas of what a client may send over the socket. Fields that this release doesn't know are ignored.
 import { type Schema, Validator } from '@cfworker/json-schema'
 import { ReinsError } from '../../util/errors.ts'
-import type { Holder } from '../holder/holder.ts'
+import { ACTIONS, type Holder } from '../holder/holder.ts'
 
 const TEXT: Schema = { type: 'string' }
 const FLAG: Schema = { type: 'boolean' }
@@ -84,13 +84,39 @@ const ARGUMENTS: Record<keyof Holder, readonly Schema[]> = {
   drained: [],
 }
 
-/** Throws unless `method` is an action and `args` fit it. */
-export function assertAction(method: string, args: unknown): asserts method is keyof Holder {
-  if (!Object.hasOwn(ARGUMENTS, method))
+/** The same for a client, which does some things without a holder. */
+const CLIENT_ARGUMENTS: Readonly<Record<string, readonly Schema[]>> = {
+  ...Object.fromEntries(ACTIONS.map((action) => [action, ARGUMENTS[action]])),
+  state: [],
+  history: [],
+  fork: [{ type: 'integer', minimum: 0 }, TEXT],
+}
+/** How many arguments a client's method needs, where that is not all. */
+const NEEDED: Readonly<Record<string, number>> = { cancel: 0, runCommand: 1, fork: 0 }
+
+function assertFit(method: string, args: unknown, items: readonly Schema[] | undefined, needed = items?.length): void {
+  if (!items)
     throw new ReinsError('BAD_ORDER', `the process that holds the session does not know "${method.slice(0, 80)}"`)
-  const items = [...ARGUMENTS[method as keyof Holder]]
-  const schema: Schema = { type: 'array', items, minItems: items.length, maxItems: items.length }
+  const schema: Schema = {
+    type: 'array',
+    items: items.map((item, index) => (index < (needed ?? 0) ? item : { anyOf: [{ type: 'null' }, item] })),
+    minItems: needed,
+    maxItems: items.length,
+  }
   const mistake = new Validator(schema, '7').validate(args ?? null).errors.at(-1)
   if (mistake)
     throw new ReinsError('USAGE', `bad arguments for ${method}, at ${mistake.instanceLocation}: ${mistake.error}`)
+}
+
+/** Throws unless `method` is an action and `args` fit it. */
+export function assertAction(method: string, args: unknown): asserts method is keyof Holder {
+  assertFit(method, args, Object.hasOwn(ARGUMENTS, method) ? ARGUMENTS[method as keyof Holder] : undefined)
+}
+
+/** Throws unless `method` is one of a client's, and `args` fit it. */
+export function assertClientCall(method: unknown, args: unknown): void {
+  const name = String(method)
+  const items = Object.hasOwn(CLIENT_ARGUMENTS, name) ? CLIENT_ARGUMENTS[name] : undefined
+  // The validator refuses `undefined`, which JSON leaves out.
+  assertFit(name, JSON.parse(JSON.stringify(args)), items, NEEDED[name])
 }

@@ -22,5 +22,14 @@ export const engineer = {
       order: 100,
       text: (agent) => `The workspace is ${agent.session.cwd}, on ${process.platform}. Relative paths start there.`,
     })
+    ctx.systemPrompt.context({
+      name: 'moved',
+      text({ session }) {
+        const moved = session.latest('session/moved')
+        return moved
+          ? `The workspace has moved from ${moved.from} to ${moved.to}. Earlier messages may name the old place: use the new one. Files that git ignores, files outside the workspace and running processes may not have come along.`
+          : ''
+      },
+    })
   },
 }

@@ -1,16 +1,27 @@
 import type { Context } from '@deepseek-ai/cordis'
-import { modelName, stopTurn } from '../../core/index.ts'
+import { modelName, parentOf, stopTurn } from '../../core/index.ts'
 import { ReinsError } from '../../util/errors.ts'
 import { dollars } from '../../util/text.ts'
 
 const PLUGIN = 'max-cost'
 
+interface MaxCostConfig {
+  readonly limit: number
+  /** Also counts what a session had spent before it was resumed. */
+  readonly countsPast?: boolean
+}
+
 /** Stops every agent once their requests together have cost `limit` US dollars. It needs the plugin `cost`. */
 export const maxCost = {
   name: PLUGIN,
   inject: ['sessions'],
-  apply(ctx: Context, { limit }: { readonly limit: number }): void {
+  apply(ctx: Context, { limit, countsPast }: MaxCostConfig): void {
     let spent = 0
+    if (countsPast)
+      ctx.on('agent/created', ({ agent }) => {
+        // A session's total includes its subagents'.
+        if (!parentOf(agent)) spent += agent.session.latest('usage/spent')?.ofSession.cost ?? 0
+      })
     let isCountLost = false
     let wasInterrupted = false
     ctx.sessions.observe(['assistant/message', 'usage/spent'], (_session, event) => {
