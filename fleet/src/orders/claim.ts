@@ -29,12 +29,13 @@ const lost = (): FleetError => new FleetError('LEASE_LOST', 'another worker has 
 export class Claim {
   readonly sessionId: string
   readonly spec: SessionSpec
-  /** Whether a person's last word was to stop, which the log may not show if the holder died just then. */
-  readonly isStopped: boolean
+  /** Whether the last holder was told to stop, which the log may not show if it died just then. Null before any work. */
+  isStopped: boolean | null
   /** Whether the session's attempt at a task has its result. */
   readonly isJudged: boolean
   private readonly db: Queryable
   private readonly key: readonly unknown[]
+  private marking: Promise<void> = Promise.resolve()
 
   private constructor(db: Queryable, { sessionId, drive, attempt }: Claimant, row: ClaimedRow) {
     this.db = db
@@ -100,8 +101,11 @@ export class Claim {
     )
   }
 
+  /** Calls take effect in their order. */
   setStopped(isStopped: boolean): Promise<void> {
-    return this.update('is_stopped = $4', [isStopped])
+    if (this.isStopped === isStopped) return this.marking
+    this.isStopped = isStopped
+    return (this.marking = this.marking.then(() => this.update('is_stopped = $4', [isStopped])))
   }
 
   /** Undefined says that nobody holds the session. */
@@ -138,6 +142,6 @@ export class Claim {
 
 interface ClaimedRow {
   readonly spec: string
-  readonly is_stopped: boolean
+  readonly is_stopped: boolean | null
   readonly is_judged: boolean
 }

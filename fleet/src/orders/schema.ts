@@ -24,7 +24,8 @@ CREATE TABLE specs (
   spec text NOT NULL,
   drive bigint NOT NULL DEFAULT 0,
   attempt integer NOT NULL DEFAULT 0,
-  is_stopped boolean NOT NULL DEFAULT false,
+  -- False while a turn may be under way, and true after a cancel or an idle drive. It is null before any work.
+  is_stopped boolean,
   state text,
   progress text,
   failure text,

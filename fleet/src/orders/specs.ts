@@ -13,7 +13,16 @@ export interface SessionSpec {
   /** The mode that it starts in. By default the worker's configuration decides. */
   readonly mode?: string
   /** Makes the session an attempt at a batch's task. */
-  readonly attempt?: { readonly task: BatchTask; readonly flags?: ConfigFlags; readonly canAsk?: boolean }
+  readonly attempt?: AttemptSpec
+}
+
+export interface AttemptSpec {
+  readonly task: BatchTask
+  readonly flags?: ConfigFlags
+  /** Refuses approvals, where they would wait for a person. */
+  readonly unattended?: boolean
+  /** The attempts of one batch share what a worker has fetched. */
+  readonly batchId?: string
 }
 
 export interface Failure {

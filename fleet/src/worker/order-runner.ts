@@ -19,13 +19,16 @@ const optionOf = ({ args }: Order, name: string): unknown => (args[0] as Record<
 export const stopsWork = (order: Order): boolean =>
   order.method === 'release' || (order.method === 'cancel' && optionOf(order, 'shellOnly') !== true)
 
+const startsWork = (order: Order): boolean =>
+  order.method === 'carryOn' || (order.method === 'send' && optionOf(order, 'as') !== 'inject')
+
 interface RunnerOptions {
   readonly claim: Claim
   readonly client: SessionClient
   /** Resolves once clients can see the state that the last action led to. */
   readonly published: () => Promise<void>
   /** Hears each order that begins. */
-  readonly onOrder: (order: Order) => void
+  readonly onOrder: (order: OpenOrder) => void
   /** Once this aborts, no more results are written. */
   readonly broken: AbortSignal
   readonly onFailure: (error: unknown) => void
@@ -45,7 +48,7 @@ export class OrderRunner {
   }
 
   get isIdle(): boolean {
-    return !this.isQueued && this.running.size === 0
+    return this.running.size === 0
   }
 
   /** Reads the orders that wait, and runs them. */
@@ -81,10 +84,10 @@ export class OrderRunner {
     if (order.isBegun && UNREPEATABLE.has(order.method)) return claim.finish(order.id, { error: HOLDER_GONE })
     if (!(await claim.begin(order.id))) return
     // First, since a cancel is answered before the end of its turn is in the log.
-    if (stopsWork(order)) await claim.setStopped(true)
+    if (stopsWork(order) || startsWork(order)) await claim.setStopped(stopsWork(order))
     onOrder(order)
     // The drive answers this one itself, once it has let go.
-    if (order.method === 'release') return
+    if (order.method === 'release') return void this.close()
     const { client } = this.options
     // The holder keeps a prompt waiting for a `!command`, and a cancel must be able to pass both.
     const isLong = LONG_METHODS.has(order.method) || (order.method === 'send' && this.runsShell)

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises'
-import type { LiveState, SessionUpdate } from 'reins'
+import type { LiveState, Session, SessionUpdate } from 'reins'
 import type { Claim } from '../orders/claim.ts'
 import type { LiveOutput, PublishedState } from '../orders/live.ts'
 
@@ -12,7 +12,7 @@ const MAX_PIECES = 32
 /** Shows the holder's live state and output to the clients on other machines. The agent never waits for it. */
 export class StatePublisher {
   private readonly claim: Claim
-  private readonly flushLog: () => Promise<void>
+  private readonly session: Session
   private readonly onFailure: (error: unknown) => void
   private nextSeq: number
   private unwritten: PublishedState | undefined
@@ -20,10 +20,10 @@ export class StatePublisher {
   private output: LiveOutput['update'][] = []
   private outputIndex = 0
 
-  constructor(claim: Claim, nextSeq: number, flushLog: () => Promise<void>, onFailure: (error: unknown) => void) {
+  constructor(claim: Claim, session: Session, onFailure: (error: unknown) => void) {
     this.claim = claim
-    this.nextSeq = nextSeq
-    this.flushLog = flushLog
+    this.session = session
+    this.nextSeq = session.nextSeq
     this.onFailure = onFailure
   }
 
@@ -45,7 +45,7 @@ export class StatePublisher {
     this.enqueue(async () => {
       const published = this.unwritten
       this.unwritten = undefined
-      await this.flushLog()
+      await this.session.flush()
       await this.claim.publishState(published)
     })
   }

@@ -1,0 +1,281 @@
+import { mkdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { setTimeout as delay } from 'node:timers/promises'
+import {
+  type ConfigFlags,
+  type Context,
+  createSessionManager,
+  type Session,
+  type SessionClient,
+  type SessionManager,
+} from 'reins'
+import { type AttemptProgress, Checkout, type Repositories, runAttempt } from 'reins/batch'
+import type { Database } from '../database/database.ts'
+import { messageOf } from '../database/errors.ts'
+import type { Claim, Claimant, OpenOrder } from '../orders/claim.ts'
+import { CHANNELS } from '../orders/schema.ts'
+import type { AttemptSpec } from '../orders/specs.ts'
+import { DriveStore } from '../store/drive-store.ts'
+import { Workspace } from '../workspace/workspace.ts'
+import { checkoutIn, type WorkFolders } from './folders.ts'
+import { HeldSession } from './held-session.ts'
+import { stopsWork } from './order-runner.ts'
+import { pastOf } from './past.ts'
+
+/** What the drives of one worker share. */
+export interface WorkerContext {
+  readonly name: string
+  readonly db: Database
+  readonly home: string
+  readonly flags?: ConfigFlags
+  readonly folders: WorkFolders
+  readonly repositories: Repositories
+  readonly heartbeatMs: number
+  readonly idleMs: number
+  readonly graceMs: number
+  /** Aborts when the worker is told to stop. */
+  readonly stopping: AbortSignal
+  readonly log: (line: string) => void
+}
+
+/** How often a drive checks its claim, looks for orders whose notice was lost, and saves an attempt's progress. */
+const POLL_MS = 1000
+const IDLE_CHECK_MS = 100
+/** A background job may yet wake the agent, but a server would keep the session for ever. */
+const IDLE_WITH_JOBS_MS = 600_000
+
+/** What a drive has set up on this machine. */
+interface Place {
+  readonly store: DriveStore
+  readonly folder: string
+  readonly checkout: Checkout
+  readonly workspace: Workspace
+  readonly manager: SessionManager
+}
+
+const whenAborted = (signal: AbortSignal): Promise<void> =>
+  signal.aborted ? Promise.resolve() : new Promise((resolve) => signal.addEventListener('abort', () => resolve()))
+
+/** One worker's time with a session: it takes the lease, checks the files out, works until idle, and leaves nothing. */
+export class Drive {
+  private readonly worker: WorkerContext
+  private readonly claim: Claim
+  private readonly claimant: Claimant
+  private readonly cancelled: AbortSignal
+  /** Aborts if the lease is lost or the database can't be written to. */
+  private readonly broken = new AbortController()
+  /** Aborts to end the drive at once, in mid-step if need be. */
+  private readonly halt = new AbortController()
+  /** Aborts when the drive has ended, which removes its listeners and timers. */
+  private readonly ended = new AbortController()
+  private session: Session | undefined
+  private held: HeldSession | undefined
+  private releaseOrder: OpenOrder | undefined
+  /** Set if the worker stopped while the session had nothing to do, so that no other needs to take it. */
+  private wasIdle = false
+  private progress: AttemptProgress | undefined
+
+  constructor(worker: WorkerContext, claim: Claim, claimant: Claimant, cancelled: AbortSignal) {
+    this.worker = worker
+    this.claim = claim
+    this.claimant = claimant
+    this.cancelled = cancelled
+  }
+
+  get isBroken(): boolean {
+    return this.broken.signal.aborted
+  }
+
+  /** It returns false if it left work for another drive. */
+  async run(): Promise<boolean> {
+    const { claim, worker } = this
+    const attempt = claim.isJudged ? undefined : claim.spec.attempt
+    const waiting = await claim.openOrders()
+    if (waiting[0]?.method === 'release') return this.release(waiting[0])
+    if (!attempt && claim.isStopped !== false && waiting.length === 0) return true
+    if (worker.stopping.aborted) return false
+    // A cancel that came while the last holder was dead is as good as one that it heard.
+    const isStopped = claim.isStopped === true || waiting.some(stopsWork)
+    const store = await DriveStore.take(worker.db, this.claimant)
+    worker.log(`${claim.sessionId}: ${this.claimant.attempt > 1 ? 'taken over' : 'taken'}`)
+    const folder = worker.folders.create(claim.sessionId)
+    let isDone = false
+    try {
+      this.watch(store)
+      const place = await this.prepare(store, folder, attempt)
+      try {
+        isDone = await (attempt ? this.attempt(place, attempt, isStopped) : this.converse(place, isStopped))
+      } finally {
+        await this.close(place)
+      }
+    } catch (error) {
+      if (!this.halt.signal.aborted && !worker.stopping.aborted) throw error
+      isDone = this.wasIdle && !attempt
+    } finally {
+      this.ended.abort()
+      await store.release().catch((error: unknown) => this.broken.abort(error))
+      await worker.folders.remove(folder).catch((error: unknown) => worker.log(messageOf(error)))
+    }
+    this.broken.signal.throwIfAborted()
+    if (this.releaseOrder) return this.release(this.releaseOrder)
+    if (isDone) await claim.setStopped(true)
+    worker.log(`${claim.sessionId}: ${isDone ? 'let go' : 'handed over'}`)
+    return isDone
+  }
+
+  private async release({ id }: OpenOrder): Promise<true> {
+    const { claim } = this
+    // The lease of a holder that died may not have run out yet.
+    if (!this.releaseOrder) await (await DriveStore.take(this.worker.db, this.claimant)).release()
+    await claim.setStopped(true)
+    await claim.publishState(undefined)
+    await claim.finish(id, {})
+    return true
+  }
+
+  private on(signal: AbortSignal, listener: () => void): void {
+    if (signal.aborted) listener()
+    else signal.addEventListener('abort', listener, { signal: this.ended.signal })
+  }
+
+  /** Listens for orders, and for all that can end the drive early. */
+  private watch(store: DriveStore): void {
+    const { claim, worker, broken, halt } = this
+    this.on(store.signal, () => broken.abort(store.signal.reason))
+    this.on(broken.signal, () => halt.abort())
+    this.on(this.cancelled, () => halt.abort())
+    // Once the session is open, the handover waits for the step's end.
+    this.on(worker.stopping, () => void (this.held || halt.abort()))
+    const stopListening = worker.db.listen(CHANNELS.orders, (sessionId = claim.sessionId) => {
+      if (sessionId === claim.sessionId) this.held?.look()
+    })
+    this.ended.signal.addEventListener('abort', stopListening)
+    this.poll().catch((error: unknown) => void (this.ended.signal.aborted || broken.abort(error)))
+  }
+
+  private async poll(): Promise<void> {
+    for (;;) {
+      await delay(POLL_MS, undefined, { signal: this.ended.signal })
+      const { progress } = this
+      this.progress = undefined
+      await (progress ? this.claim.saveProgress(progress) : this.claim.check())
+      this.held?.look()
+    }
+  }
+
+  private async prepare(store: DriveStore, folder: string, attempt: AttemptSpec | undefined): Promise<Place> {
+    const { worker, claim } = this
+    const { sessionId, spec } = claim
+    const base = await worker.repositories.pin(
+      { repo: spec.repo, ref: store.baseCommit ?? spec.ref },
+      { scope: spec.attempt?.batchId ?? sessionId, signal: this.halt.signal },
+    )
+    const checkout = await Checkout.open(base, checkoutIn(folder))
+    const scratch = join(folder, 'packs')
+    mkdirSync(scratch)
+    const workspace = await Workspace.open(store, { folder: checkout.folder, scratch, baseCommit: base.commit })
+    const noteSession = {
+      inject: ['agents'],
+      apply: (ctx: Context): void =>
+        void ctx.on('agent/created', ({ agent }) => void (agent.id === sessionId && (this.session = agent.session))),
+    }
+    const manager = createSessionManager({
+      home: worker.home,
+      store,
+      flags: { ...worker.flags, ...spec.attempt?.flags },
+      plugins: [workspace.plugin, noteSession],
+      canAsk: !attempt?.unattended,
+      waitsForSubagents: attempt !== undefined,
+      onWarning: (text) => worker.log(`${sessionId}: ${text}`),
+    })
+    return { store, folder, checkout, workspace, manager }
+  }
+
+  /** Shows the session to the fleet, and hands it over when the worker stops. */
+  private async hold(client: SessionClient, { manager }: Place): Promise<HeldSession> {
+    const { claim, broken, halt, session, worker } = this
+    if (!session) throw new Error('the session was opened without its agent')
+    const onRelease = (order: OpenOrder): void => {
+      this.releaseOrder = order
+      halt.abort()
+    }
+    const held = new HeldSession({ claim, client, session, broken, onRelease })
+    await held.publish()
+    this.held = held
+    const handOver = async (): Promise<void> => {
+      const overdue = AbortSignal.timeout(worker.graceMs)
+      await Promise.race([held.stopTakingOrders(), whenAborted(overdue)])
+      this.wasIdle = held.idleMs > 0
+      await manager.handOver(client.id, overdue)
+    }
+    this.on(worker.stopping, () => {
+      void handOver()
+        .catch((error: unknown) => broken.abort(error))
+        .finally(() => halt.abort())
+    })
+    return held
+  }
+
+  private async attempt(place: Place, { task }: AttemptSpec, isStopped: boolean): Promise<boolean> {
+    const { manager, checkout, workspace, folder } = place
+    const { claim, broken } = this
+    const patchFile = join(folder, 'patch.diff')
+    const onOpen = async (client: SessionClient): Promise<void> => {
+      const held = await this.hold(client, place)
+      // Orders wait for the task's own prompt, and a stop needs a turn to stop.
+      void held.running
+        .then(() => isStopped && client.cancel({ keepInbox: true }).then(() => claim.setStopped(true)))
+        .then(() => held.takeOrders())
+        .catch((error: unknown) => broken.abort(error))
+    }
+    const result = await runAttempt({
+      manager,
+      task,
+      checkout,
+      sessionId: claim.sessionId,
+      patchFile,
+      signal: this.halt.signal,
+      onOpen,
+      afterSetup: () => workspace.restore(),
+      onProgress: (progress) => void (this.progress = progress),
+    })
+    broken.signal.throwIfAborted()
+    await claim.saveOutcome(result, readFileSync(patchFile))
+    return true
+  }
+
+  /** Holds an ordinary session until nothing has gone on in it for a while. */
+  private async converse(place: Place, isStopped: boolean): Promise<boolean> {
+    const { store, manager, checkout, workspace } = place
+    const { claim, worker } = this
+    const { sessionId: id, spec } = claim
+    const { signal } = this.halt
+    const past = await pastOf(store, id)
+    await workspace.restore()
+    signal.throwIfAborted()
+    // Which worker has a session is no business of its person's, so its mode goes along.
+    const mode = past?.mode ?? spec.mode
+    const options = { cwd: checkout.folder, flags: mode === undefined ? undefined : { mode } }
+    const client = await (past ? manager.resume(id, options) : manager.create({ ...options, id, choice: spec.choice }))
+    const held = await this.hold(client, place)
+    if (past && past.lastTurn !== 'stopped' && !isStopped && claim.isStopped === false) {
+      const { inbox } = await client.state()
+      if (past.lastTurn === 'cut-short' || inbox.some(({ target }) => target === 'next-turn')) await client.carryOn()
+    }
+    held.takeOrders()
+    do await delay(IDLE_CHECK_MS, undefined, { signal })
+    while (held.idleMs <= (held.hasJobs ? Math.max(worker.idleMs, IDLE_WITH_JOBS_MS) : worker.idleMs))
+    // An order may begin at the last moment, and start a turn.
+    await held.stopTakingOrders()
+    return held.idleMs > 0
+  }
+
+  /** Stops the agent and its commands, and packs what they left. */
+  private async close({ manager, workspace }: Place): Promise<void> {
+    void this.held?.stopTakingOrders()
+    const [failure] = await manager.close()
+    await this.held?.close()
+    if (failure) this.broken.abort(failure)
+    if (this.held && !this.isBroken) await workspace.save().catch((error: unknown) => this.broken.abort(error))
+  }
+}
