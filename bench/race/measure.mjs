@@ -18,13 +18,18 @@ const children = (pid) =>
   )
 const descendants = (pid) => children(pid).flatMap((child) => [child, ...descendants(child)])
 
+// A process that has forked and not yet exec'd would count its parent twice.
+const programs = (root) => descendants(root).filter((pid) => !(proc(`${pid}/stat`).split(') ').pop().split(' ')[6] & 0x40))
+
+// KiB: the tree's summed PSS, in which a page that many processes share counts once.
+export const treePss = (root) =>
+  programs(root).reduce((sum, pid) => sum + Number(/^Pss:\s+(\d+)/m.exec(proc(`${pid}/smaps_rollup`))?.[1] ?? 0), 0)
+
 // KiB: the larger of the tree's summed RSS and any one process's high-water mark.
 function treeRss(root) {
   let sum = 0,
     highWater = 0
-  for (const pid of descendants(root)) {
-    const flags = proc(`${pid}/stat`).split(') ').pop().split(' ')[6]
-    if (flags & 0x40) continue // forked, not yet exec'd: would count its parent twice
+  for (const pid of programs(root)) {
     const status = proc(`${pid}/status`)
     sum += Number(/VmRSS:\s+(\d+)/.exec(status)?.[1] ?? 0)
     highWater = Math.max(highWater, Number(/VmHWM:\s+(\d+)/.exec(status)?.[1] ?? 0))
@@ -36,7 +41,7 @@ let running // process group of the peer being measured
 export const stopPeer = () => running && attempt(() => process.kill(-running, 'SIGKILL'))
 
 // Runs argv to its end. Bash's `times` gives the CPU of all reaped descendants.
-export async function measure(argv, { cwd, env, logs, timeout }) {
+export async function measure(argv, { cwd, env, logs, timeout, memory = treeRss, everyMs = 50 }) {
   const files = ['stdout', 'stderr', 'times'].map((name) => join(logs, name))
   const fds = files.map((file) => openSync(file, 'w'))
   const before = process.cpuUsage()
@@ -52,8 +57,8 @@ export async function measure(argv, { cwd, env, logs, timeout }) {
     timedOut = false,
     sampler
   const sample = () => {
-    peak = Math.max(peak, treeRss(child.pid))
-    sampler = setTimeout(sample, performance.now() - start < 500 ? 10 : 50)
+    peak = Math.max(peak, memory(child.pid))
+    sampler = setTimeout(sample, performance.now() - start < 500 ? 10 : everyMs)
   }
   sampler = setTimeout(sample, 10)
   const limit = setTimeout(() => {

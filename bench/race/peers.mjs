@@ -5,6 +5,7 @@
 //   files, env      configuration: paths relative to the scratch HOME, variables
 //   launch, resume  argv for a new headless run, and to continue the newest session
 //   read, shell     [tool name, arguments]
+//   edit            the same, for those that bench/batch.mjs runs
 //   store           which files under HOME are the session
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -36,6 +37,7 @@ const reins = {
   resume: (place, prompt) => [...reinsRun(place), '--continue', prompt],
   read: (path) => ['read', { file_path: path }],
   shell: (command) => ['bash', { command }],
+  edit: (path, from, to) => ['edit', { file_path: path, old_string: from, new_string: to }],
   store: /\.reins\/sessions\//,
 }
 
@@ -90,6 +92,7 @@ const pi = {
   resume: ({ bin }, prompt) => [bin('pi'), '--continue', '-p', prompt],
   read: (path) => ['read', { path }],
   shell: (command) => ['bash', { command }],
+  edit: (path, from, to) => ['edit', { path, edits: [{ oldText: from, newText: to }] }],
   store: /\.pi\/agent\/sessions\//,
 }
 

@@ -1,12 +1,11 @@
 // Black-box benchmark of coding-agent harnesses. See docs/benchmarks.md.
-import { spawn } from 'node:child_process'
-import { once } from 'node:events'
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
-import { cpus, homedir, loadavg, networkInterfaces } from 'node:os'
+import { cpus, homedir, loadavg } from 'node:os'
 import { join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { openArena } from './arena.mjs'
-import { countPackages, diskBytes, stopPeer } from './measure.mjs'
+import { isolate } from './isolate.mjs'
+import { countPackages, diskBytes } from './measure.mjs'
 import { peers } from './peers.mjs'
 import { table } from './table.mjs'
 import { verdicts } from './targets.mjs'
@@ -37,23 +36,7 @@ for (const name of names) {
   if (!isThere(name)) die(`${installOf(name)} is missing; run bench/race/install.sh ${name}`)
 }
 
-// Start again inside a new network namespace that has loopback and nothing else.
-if (!process.env.RACE_ISOLATED) {
-  const inner = spawn(
-    'unshare',
-    [process.getuid() === 0 ? '-n' : '-rn', 'sh', '-c', 'ip link set lo up && exec "$@"', 'race', ...process.argv],
-    { stdio: 'inherit', env: { ...process.env, RACE_ISOLATED: '1', PATH: `${process.env.PATH}:/usr/sbin:/sbin` } },
-  )
-  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => inner.kill(signal))
-  const [status] = await once(inner, 'exit').catch((error) => die(`cannot run unshare: ${error.message}`))
-  process.exit(status ?? 1)
-}
-if (Object.keys(networkInterfaces()).join() !== 'lo') die('refusing to run with a network other than loopback')
-for (const signal of ['SIGINT', 'SIGTERM'])
-  process.on(signal, () => {
-    stopPeer()
-    process.exit(130)
-  })
+await isolate(die)
 
 const results = { node: process.version, cpu: cpus()[0]?.model, cores: cpus().length, samples: [], failures: [] }
 const noter = (peer) => (label, value) => results.samples.push({ peer, label, value, load: loadavg()[0] })

@@ -7,12 +7,13 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { slice } from './request.mjs'
 import { chat, responses } from './wire.mjs'
 
+const newRun = (script, usageCap) => ({ script, usageCap, log: { requests: [], side: [], errors: [] } })
+
 export async function startServer(dumpPrefix) {
-  let run,
-    previous,
+  let runFor,
     serial = 0
 
-  async function answer(req, res, body) {
+  async function answer(run, req, res, body) {
     const at = performance.now()
     const { script, log } = run
     const encode = req.url.endsWith('/chat/completions') ? chat : req.url.endsWith('/responses') ? responses : null
@@ -22,7 +23,7 @@ export async function startServer(dumpPrefix) {
     }
     const id = `r${++serial}`
     if (dumpPrefix) writeFileSync(`${dumpPrefix}${id}.json`, body)
-    const parts = slice(body, previous)
+    const parts = slice(body, run.previous)
     const tokens = Math.min(body.length >> 2, run.usageCap)
     res.writeHead(200, { 'content-type': 'text/event-stream' })
 
@@ -40,7 +41,7 @@ export async function startServer(dumpPrefix) {
     const entry = { at, bytes: body.length, toolBytes: parts.tools.length, extends: parts.extends }
     log.requests.push(entry)
     log.last = parts.history
-    previous = parts
+    run.previous = parts
 
     const [head, tail] = step.encoded ?? encode(step, id, tokens)
     res.write(head)
@@ -53,14 +54,15 @@ export async function startServer(dumpPrefix) {
   const server = createServer({ keepAliveTimeout: 0, requestTimeout: 0, noDelay: true }, (req, res) => {
     const chunks = []
     req.on('data', (chunk) => chunks.push(chunk))
-    req.on(
-      'end',
-      () =>
-        void answer(req, res, Buffer.concat(chunks)).catch((error) => {
-          run.log.errors.push(`mock: ${error.message}`)
-          res.destroy()
-        }),
-    )
+    req.on('end', () => {
+      const body = Buffer.concat(chunks)
+      const run = runFor(body)
+      if (!run) return void res.writeHead(404).end()
+      answer(run, req, res, body).catch((error) => {
+        run.log.errors.push(`mock: ${error.message}`)
+        res.destroy()
+      })
+    })
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
 
@@ -72,8 +74,16 @@ export async function startServer(dumpPrefix) {
       for (const step of script) {
         if (step.text?.length > 1000) step.encoded = encode(step, 'big', 1000).map((part) => Buffer.from(part))
       }
-      run = { script, usageCap, log: { requests: [], side: [], errors: [] } }
+      // A resumed session is compared with the last request of the run before.
+      const run = { ...newRun(script, usageCap), previous: runFor?.(Buffer.alloc(0))?.previous }
+      runFor = () => run
       return run.log
+    },
+    // Loads many scripts that are played at once, and returns their logs. `indexIn(body)` says whose a request is.
+    playAll(scripts, indexIn) {
+      const runs = scripts.map((script) => newRun(script, Infinity))
+      runFor = (body) => runs[indexIn(body)]
+      return runs.map(({ log }) => log)
     },
     close() {
       server.closeAllConnections()
