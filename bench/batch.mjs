@@ -41,7 +41,10 @@ if (names.includes('pi') && !existsSync(piBin)) die(`${piBin} is missing; run be
 await isolate(die)
 
 const git = (cwd, ...args) =>
-  execFileSync('git', ['-c', 'user.name=bench', '-c', 'user.email=bench@example.com', ...args], { cwd, encoding: 'utf8' })
+  execFileSync('git', ['-c', 'user.name=bench', '-c', 'user.email=bench@example.com', ...args], {
+    cwd,
+    encoding: 'utf8',
+  })
 const pathOf = (module) => `src/part${module % 10}/module${module}.js`
 const limitLine = (module, value) => `export const limit${module} = ${value}`
 const promptOf = (task) => `Raise the limits for ticket-${task}.`
@@ -56,7 +59,10 @@ const editsOf = (task) =>
 /** A repository of 100 modules of 2 KiB, and a script that checks one of them. */
 function makeRepository(repo) {
   for (let module = 0; module < MODULES; module++) {
-    const functions = Array.from({ length: 32 }, (_, n) => `export const scale${n} = (value) => value * ${n} + limit${module}\n`)
+    const functions = Array.from(
+      { length: 32 },
+      (_, n) => `export const scale${n} = (value) => value * ${n} + limit${module}\n`,
+    )
     mkdirSync(dirname(join(repo, pathOf(module))), { recursive: true })
     writeFileSync(join(repo, pathOf(module)), `${limitLine(module, 0)}\n${functions.join('')}`)
   }
@@ -103,7 +109,13 @@ cd ..
 rm -rf "$1"`
 
 const COMMANDS = {
-  pi: ({ count }) => ['bash', '-c', `mkdir out; seq 0 ${count - 1} | xargs -n1 -P${jobs} bash -c "$0" "$1"`, PI_TASK, piBin],
+  pi: ({ count }) => [
+    'bash',
+    '-c',
+    `mkdir out; seq 0 ${count - 1} | xargs -n1 -P${jobs} bash -c "$0" "$1"`,
+    PI_TASK,
+    piBin,
+  ],
   reins({ root, count, url }) {
     const line = (task) => JSON.stringify({ id: `task-${task}`, repo: join(root, 'repo'), prompt: promptOf(task) })
     writeFileSync(join(root, 'tasks.jsonl'), Array.from({ length: count }, (_, task) => `${line(task)}\n`).join(''))
@@ -142,11 +154,20 @@ async function run(name, count) {
     // A sandbox's processes outlive their parent. As process 1 of a namespace, bash reaps them, so their CPU counts.
     const reaper = ['unshare', '--pid', '--fork', '--mount-proc', 'bash', '-c', '"$@"; exit $?', 'reaper']
     const argv = [...reaper, ...COMMANDS[name]({ root, count, url: server.url })]
-    const result = await measure(argv, { cwd: root, env, logs: root, timeout: 60 + count * 30, memory: treePss, everyMs: 250 })
+    const result = await measure(argv, {
+      cwd: root,
+      env,
+      logs: root,
+      timeout: 60 + count * 30,
+      memory: treePss,
+      everyMs: 250,
+    })
     const problem = logs.find(({ errors }) => errors.length > 0)?.errors[0]
-    if (problem || result.code !== 0) throw new Error(`${name}: ${problem ?? `exit ${result.code}: ${result.stderr.slice(-800)}`}`)
+    if (problem || result.code !== 0)
+      throw new Error(`${name}: ${problem ?? `exit ${result.code}: ${result.stderr.slice(-800)}`}`)
     logs.forEach(({ requests }, task) => {
-      if (requests.length !== scripts[task].length) throw new Error(`${name}: task ${task} made ${requests.length} requests`)
+      if (requests.length !== scripts[task].length)
+        throw new Error(`${name}: task ${task} made ${requests.length} requests`)
       checkPatch(root, task)
     })
     const { cpu, rss: memory, wall } = result
@@ -160,7 +181,9 @@ async function run(name, count) {
   }
 }
 
-console.log(`| ${jobs} at once | tasks | wall s | CPU s | CPU ms a task | peak PSS MiB |\n| --- | ---: | ---: | ---: | ---: | ---: |`)
+console.log(
+  `| ${jobs} at once | tasks | wall s | CPU s | CPU ms a task | peak PSS MiB |\n| --- | ---: | ---: | ---: | ---: | ---: |`,
+)
 const reins = names.includes('reins') && (await run('reins', tasks))
 const pi = names.includes('pi') && (await run('pi', tasks))
 const more = reins && times > 1 && (await run('reins', tasks * times))

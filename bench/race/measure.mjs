@@ -19,7 +19,8 @@ const children = (pid) =>
 const descendants = (pid) => children(pid).flatMap((child) => [child, ...descendants(child)])
 
 // A process that has forked and not yet exec'd would count its parent twice.
-const programs = (root) => descendants(root).filter((pid) => !(proc(`${pid}/stat`).split(') ').pop().split(' ')[6] & 0x40))
+const programs = (root) =>
+  descendants(root).filter((pid) => !(proc(`${pid}/stat`).split(') ').pop().split(' ')[6] & 0x40))
 
 // KiB: the tree's summed PSS, in which a page that many processes share counts once.
 export const treePss = (root) =>

@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { compatible, Context, core, retry, userMessage } from 'reins'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { waitAfter } from '../../src/plugins/retry/backoff.ts'
+import { Throttle } from '../../src/plugins/retry/throttle.ts'
 import { eventually, serve, workspace } from '../support/system.ts'
 import { openTerminal } from '../support/tmux.ts'
 import { delta, rawServer, sse } from '../support/wire.ts'
@@ -45,6 +46,69 @@ test.each([
   expect(Math.abs(waitMs - 30_500)).toBeLessThan(1500)
   agent.cancel({ kind: 'user' })
   expect(await ending).toMatchObject({ kind: 'aborted' })
+})
+
+test('a 429 holds back other runtimes on that provider until a cancel, and no other provider', async () => {
+  let requests = 0
+  const limited = await rawServer((response) => (requests++, status(429, 'slow', { 'retry-after': '300' })(response)))
+  const [first, second, hasty] = [
+    await agentOn(limited.baseUrl),
+    await agentOn(limited.baseUrl),
+    await agentOn(limited.baseUrl, { patienceSeconds: 5 }),
+  ]
+  const elsewhere = await agentOn((await rawServer(ok)).baseUrl)
+  const endings = [first.ask()]
+  await eventually(() => expect(first.logged('request/retry')).toHaveLength(1))
+  endings.push(second.ask())
+  await eventually(() => expect(second.logged('plugin/notice')[0].text).toMatch(/limiting the rate.* waits \d+ s/))
+  expect(await elsewhere.ask()).toEqual({ kind: 'completed' })
+  expect(requests).toBe(1)
+  // One that would not wait so long finds out for itself.
+  expect(await hasty.ask()).toMatchObject({ kind: 'error', error: { code: 'RATE_LIMIT' } })
+  for (const { agent } of [first, second]) agent.cancel({ kind: 'user' })
+  expect(await Promise.all(endings)).toMatchObject([{ kind: 'aborted' }, { kind: 'aborted' }])
+  expect(second.logged('request/retry')).toEqual([])
+  expect(requests).toBe(2)
+})
+
+test('after a pause, requests go one by one, the refused first, and ever faster until the throttle is gone', async () => {
+  vi.useFakeTimers()
+  onTestFinished(() => void vi.useRealTimers())
+  const [throttle, start, times] = [new Throttle(), Date.now(), {}]
+  const cancel = new AbortController()
+  const join = (id, wasRefused = false, signal = new AbortController().signal) =>
+    throttle.admit(id, wasRefused, signal).then(() => (times[id] = Date.now() - start))
+  for (const id of ['a', 'b']) throttle.noteRefusal(id, { code: 'RATE_LIMIT', message: '', retryAfterMs: 2000 })
+  const cancelled = join('gone', false, cancel.signal).catch(() => 'cancelled')
+  void Promise.all([join('c'), join('d'), join('a', true)])
+  cancel.abort()
+  await vi.advanceTimersByTimeAsync(3000)
+  expect(await cancelled).toBe('cancelled')
+  expect(times).toEqual({ a: 2000, c: 2100, d: 2200 })
+  expect(throttle.isOver).toBe(false)
+  for (let count = 0; count < 60; count++) throttle.noteAccepted()
+  expect(throttle.isOver).toBe(true)
+})
+
+test('a session does not use up its patience while its neighbours get the quota', async () => {
+  const realNow = Date.now
+  let skippedMs = 0
+  const clock = vi.spyOn(Date, 'now').mockImplementation(() => realNow() + skippedMs)
+  onTestFinished(() => clock.mockRestore())
+  let isNeighbour = false
+  const crowdedOut = async (response) => {
+    isNeighbour = true
+    await neighbour.ask()
+    isNeighbour = false
+    skippedMs += 40_000
+    status(429, 'slow')(response)
+  }
+  const own = inTurn(crowdedOut, crowdedOut, crowdedOut, ok)
+  const { baseUrl } = await rawServer((response) => (isNeighbour ? ok : own)(response))
+  const config = { firstWaitMs: 1, patienceSeconds: 60 }
+  const [unlucky, neighbour] = [await agentOn(baseUrl, config), await agentOn(baseUrl, config)]
+  expect(await unlucky.ask()).toEqual({ kind: 'completed' })
+  expect(unlucky.logged('request/retry')).toHaveLength(3)
 })
 
 test('waits double up to 30 s with jitter, so an outage of minutes costs few requests', () => {
