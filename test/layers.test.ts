@@ -20,6 +20,7 @@ const GOOD = {
   'src/frontends/tui/index.ts': "import type { Tools } from '../../core/index.ts'\nimport '../../host/boot.ts'",
   'src/frontends/cli/main.ts': "await import('../tui/index.ts')",
   'web/src/main.tsx': "import 'react'\nimport '../../src/protocol/client.ts'",
+  'fleet/src/worker.ts': "import 'pg'\nimport 'reins'\nimport 'reins/batch'",
   'examples/embed.mjs': "import 'node:fs'\nimport 'reins'",
 }
 
@@ -27,6 +28,7 @@ const GOOD = {
 const BAD = [
   ['examples/deep.mjs', 'only', "import '../src/core/index.ts'"],
   ['examples/package.mjs', 'only', "import 'yaml'"],
+  ['fleet/src/deep.ts', 'only', "import '../../src/index.ts'"],
   ['src/core/llm/back.ts', 'circle', "export type { Tools } from '../tools/service.ts'"],
   ['src/frontends/tui/core.ts', 'types', "import { type Tools } from '../../core/index.ts'"],
   ['src/frontends/tui/plugin.ts', 'never', "import '../../plugins/a/index.ts'"],

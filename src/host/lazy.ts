@@ -27,6 +27,21 @@ export async function moveSession(store: SessionStore, id: string, cwd: string):
 }
 
 /**
+ * Deletes what a session left in `home` beside its log: spilled output, its /tmp, and every snapshot of the folder `cwd`.
+ * Call it for a folder that is thrown away, once the session is let go. With `store`, it covers the subagents too.
+ *
+ * @example
+ * await deleteSessionFiles(manager.home, { id, cwd: checkout }, manager.store)
+ */
+export async function deleteSessionFiles(
+  home: string,
+  session: { readonly id: string; readonly cwd: string },
+  store?: SessionStore,
+): Promise<void> {
+  return (await import('./store/session-files.ts')).deleteWorkingFiles(home, session, store)
+}
+
+/**
  * Carries out a call that came as JSON, for a transport of your own. It rejects with `BAD_ORDER` for an unknown method,
  * and with `USAGE` for arguments that don't fit. Calls take effect in the order in which they are made.
  *

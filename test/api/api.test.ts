@@ -3,6 +3,7 @@ import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { boot } from 'reins'
 import { expect, onTestFinished, test, vi } from 'vitest'
+import manifest from '../../package.json' with { type: 'json' }
 import { BUNDLES, PROFILES } from '../../src/host/config/stock.ts'
 import { start } from '../acp/support.ts'
 import { eventually, ROOT, workspace } from '../support/system.ts'
@@ -13,7 +14,12 @@ import { outline } from './outline.ts'
 
 const ADVICE = 'The public API has changed. If that is meant, run: npm test -- test/api -u'
 const TYPES = join(ROOT, 'dist/types')
-const ENTRIES = { reins: join(TYPES, 'index.d.ts'), 'reins/testing': join(TYPES, 'testing/index.d.ts') }
+/** The types of every entry point, by its specifier. */
+const ENTRIES: Record<string, string> = Object.fromEntries(
+  Object.entries<any>(manifest.exports)
+    .filter(([, { types }]) => types)
+    .map(([path, { types }]) => [join('reins', path), join(ROOT, types)]),
+)
 
 const block = (title, lines: string[]) => [title, ...lines.map((line) => `  ${line}`)].join('\n')
 

@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process'
 import { existsSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
+import { MemoryStore } from '../../core/session/memory-store.ts'
 import type { SessionInfo, SessionStore } from '../../core/session/store.ts'
 import { evict, releaseSnapshots } from '../../plugins/snapshots/prune.ts'
 import { namesIn, readJsonIfSound, writePrivateJson } from '../../util/files.ts'
@@ -90,4 +91,27 @@ export async function deleteFiles(
     // If a log can't be read, there is no telling what it needs, so all is kept. The deletion itself is done.
     else await releaseSnapshots(home, cwd, () => snapshotsNamedIn(store, cwd)).catch(() => {})
   }
+}
+
+/** The session and its subagents at any depth. */
+async function familyOf(store: SessionStore, root: string): Promise<string[]> {
+  const ids = new Set([root])
+  for (const id of ids) {
+    if (!(await store.info(id))) continue
+    for await (const events of store.read(id, { types: ['subagent/list'], onDamage() {} }))
+      for (const { type, data } of events)
+        if (type === 'subagent/list') for (const child of data.children) ids.add(child.id)
+  }
+  return [...ids]
+}
+
+/** Cleans up after a session whose log stays, and whose folder goes. */
+export async function deleteWorkingFiles(
+  home: string,
+  { id, cwd }: { readonly id: string; readonly cwd: string },
+  store?: SessionStore,
+): Promise<void> {
+  const family = (store ? await familyOf(store, id) : [id]).map((member) => ({ id: member, cwd }))
+  // In an empty store, no session needs the folder's snapshots.
+  await deleteFiles(home, new MemoryStore(), family)
 }
