@@ -1,5 +1,5 @@
 // What a worker needs to know of a session beside its log, and how a session's work ended.
-import type { ConfigFlags, ModelChoice } from 'reins'
+import type { ConfigFlags, Mode, ModelChoice } from 'reins'
 import type { AttemptProgress, BatchTask } from 'reins/batch'
 import type { Queryable } from './schema.ts'
 
@@ -11,7 +11,7 @@ export interface SessionSpec {
   readonly setup?: string
   readonly choice?: ModelChoice
   /** The mode that it starts in. By default the worker's configuration decides. */
-  readonly mode?: string
+  readonly mode?: Mode
   /** Makes the session an attempt at a batch's task. */
   readonly attempt?: AttemptSpec
 }

@@ -2,14 +2,14 @@ import { mkdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
 import {
+  type Agent,
   type ConfigFlags,
   type Context,
   createSessionManager,
-  type Session,
   type SessionClient,
   type SessionManager,
 } from 'reins'
-import { type AttemptProgress, Checkout, type Repositories, runAttempt } from 'reins/batch'
+import { type AttemptProgress, type AttemptResult, Checkout, type Repositories, runAttempt } from 'reins/batch'
 import type { Database } from '../database/database.ts'
 import { messageOf } from '../database/errors.ts'
 import type { Claim, Claimant, OpenOrder } from '../orders/claim.ts'
@@ -68,7 +68,8 @@ export class Drive {
   private readonly halt = new AbortController()
   /** Aborts when the drive has ended, which removes its listeners and timers. */
   private readonly ended = new AbortController()
-  private session: Session | undefined
+  private agent: Agent | undefined
+  private outcome: { readonly result: AttemptResult; readonly patch: Buffer } | undefined
   private held: HeldSession | undefined
   private releaseOrder: OpenOrder | undefined
   /** Set if the worker stopped while the session had nothing to do, so that no other needs to take it. */
@@ -117,6 +118,8 @@ export class Drive {
       await worker.folders.remove(folder).catch((error: unknown) => worker.log(messageOf(error)))
     }
     this.broken.signal.throwIfAborted()
+    // Only now, so that whoever sees the result finds the whole log and the last files stored.
+    if (this.outcome) await claim.saveOutcome(this.outcome.result, this.outcome.patch)
     if (this.releaseOrder) return this.release(this.releaseOrder)
     if (isDone) await claim.setStopped(true)
     worker.log(`${claim.sessionId}: ${isDone ? 'let go' : 'handed over'}`)
@@ -174,16 +177,16 @@ export class Drive {
     const scratch = join(folder, 'packs')
     mkdirSync(scratch)
     const workspace = await Workspace.open(store, { folder: checkout.folder, scratch, baseCommit: base.commit })
-    const noteSession = {
+    const noteAgent = {
       inject: ['agents'],
       apply: (ctx: Context): void =>
-        void ctx.on('agent/created', ({ agent }) => void (agent.id === sessionId && (this.session = agent.session))),
+        void ctx.on('agent/created', ({ agent }) => void (agent.id === sessionId && (this.agent = agent))),
     }
     const manager = createSessionManager({
       home: worker.home,
       store,
       flags: { ...worker.flags, ...spec.attempt?.flags },
-      plugins: [workspace.plugin, noteSession],
+      plugins: [workspace.plugin, noteAgent],
       canAsk: !attempt?.unattended,
       waitsForSubagents: attempt !== undefined,
       onWarning: (text) => worker.log(`${sessionId}: ${text}`),
@@ -191,40 +194,47 @@ export class Drive {
     return { store, folder, checkout, workspace, manager }
   }
 
-  /** Shows the session to the fleet, and hands it over when the worker stops. */
-  private async hold(client: SessionClient, { manager }: Place): Promise<HeldSession> {
-    const { claim, broken, halt, session, worker } = this
-    if (!session) throw new Error('the session was opened without its agent')
+  /** Shows the session to the fleet. */
+  private async hold(client: SessionClient): Promise<HeldSession> {
+    const { claim, broken, halt, agent } = this
+    if (!agent) throw new Error('the session was opened without its agent')
     const onRelease = (order: OpenOrder): void => {
       this.releaseOrder = order
       halt.abort()
     }
-    const held = new HeldSession({ claim, client, session, broken, onRelease })
+    const held = new HeldSession({ claim, client, session: agent.session, broken, onRelease })
     await held.publish()
-    this.held = held
+    return (this.held = held)
+  }
+
+  /** When the worker stops, it takes no more orders, and ends the drive once `finishStep` has resolved. */
+  private handOverWith(held: HeldSession, finishStep: (overdue: AbortSignal) => Promise<unknown>): void {
     const handOver = async (): Promise<void> => {
-      const overdue = AbortSignal.timeout(worker.graceMs)
+      const overdue = AbortSignal.timeout(this.worker.graceMs)
       await Promise.race([held.stopTakingOrders(), whenAborted(overdue)])
       this.wasIdle = held.idleMs > 0
-      await manager.handOver(client.id, overdue)
+      await finishStep(overdue)
     }
-    this.on(worker.stopping, () => {
+    this.on(this.worker.stopping, () => {
       void handOver()
-        .catch((error: unknown) => broken.abort(error))
-        .finally(() => halt.abort())
+        .catch((error: unknown) => this.broken.abort(error))
+        .finally(() => this.halt.abort())
     })
-    return held
   }
 
   private async attempt(place: Place, { task }: AttemptSpec, isStopped: boolean): Promise<boolean> {
-    const { manager, checkout, workspace, folder } = place
-    const { claim, broken } = this
+    const { manager, checkout, folder } = place
+    const { claim, broken, worker } = this
     const patchFile = join(folder, 'patch.diff')
     const onOpen = async (client: SessionClient): Promise<void> => {
-      const held = await this.hold(client, place)
-      // Orders wait for the task's own prompt, and a stop needs a turn to stop.
+      const held = await this.hold(client)
+      // `shouldPause` ends the step. This is for when there is none to wait for, or it takes too long.
+      this.handOverWith(held, async (overdue) => {
+        while (held.isInStep && !overdue.aborted) await delay(IDLE_CHECK_MS)
+      })
+      // Orders wait until the attempt has begun, since a cancel needs something to stop.
       void held.running
-        .then(() => isStopped && client.cancel({ keepInbox: true }).then(() => claim.setStopped(true)))
+        .then(() => (isStopped ? client.cancel({ keepInbox: true }) : undefined))
         .then(() => held.takeOrders())
         .catch((error: unknown) => broken.abort(error))
     }
@@ -235,36 +245,44 @@ export class Drive {
       sessionId: claim.sessionId,
       patchFile,
       signal: this.halt.signal,
+      shouldPause: () => worker.stopping.aborted,
       onOpen,
-      afterSetup: () => workspace.restore(),
+      afterSetup: () => this.restoreAfterSetup(place),
       onProgress: (progress) => void (this.progress = progress),
     })
     broken.signal.throwIfAborted()
-    await claim.saveOutcome(result, readFileSync(patchFile))
-    return true
+    this.outcome = { result, patch: readFileSync(patchFile) }
+    // A message that came as the attempt ended is in the inbox, and the next drive runs it.
+    return !this.held?.hasHadOrders
+  }
+
+  /** A `setup` that runs again may write over what the agent has changed. */
+  private async restoreAfterSetup({ workspace }: Place): Promise<void> {
+    if (this.agent?.session.lastTurn) await workspace.restore()
   }
 
   /** Holds an ordinary session until nothing has gone on in it for a while. */
   private async converse(place: Place, isStopped: boolean): Promise<boolean> {
-    const { store, manager, checkout, workspace } = place
+    const { store, manager, checkout } = place
     const { claim, worker } = this
     const { sessionId: id, spec } = claim
     const { signal } = this.halt
     const past = await pastOf(store, id)
-    await workspace.restore()
     signal.throwIfAborted()
-    // Which worker has a session is no business of its person's, so its mode goes along.
+    // The person doesn't choose which worker has the session, so its mode goes along.
     const mode = past?.mode ?? spec.mode
-    const options = { cwd: checkout.folder, flags: mode === undefined ? undefined : { mode } }
+    const options = { cwd: checkout.folder, flags: mode && { mode } }
     const client = await (past ? manager.resume(id, options) : manager.create({ ...options, id, choice: spec.choice }))
-    const held = await this.hold(client, place)
+    const held = await this.hold(client)
+    this.handOverWith(held, (overdue) => manager.handOver(id, overdue))
     if (past && past.lastTurn !== 'stopped' && !isStopped && claim.isStopped === false) {
       const { inbox } = await client.state()
       if (past.lastTurn === 'cut-short' || inbox.some(({ target }) => target === 'next-turn')) await client.carryOn()
     }
     held.takeOrders()
+    const lingerMs = (): number => Math.max(held.hasHadOrders ? worker.idleMs : 0, held.hasJobs ? IDLE_WITH_JOBS_MS : 0)
     do await delay(IDLE_CHECK_MS, undefined, { signal })
-    while (held.idleMs <= (held.hasJobs ? Math.max(worker.idleMs, IDLE_WITH_JOBS_MS) : worker.idleMs))
+    while (held.idleMs <= lingerMs())
     // An order may begin at the last moment, and start a turn.
     await held.stopTakingOrders()
     return held.idleMs > 0

@@ -1,7 +1,7 @@
 // Where a worker keeps its checkouts. All of it can be made again from the database, so none outlives its drive.
 import { mkdirSync, mkdtempSync, readdirSync, realpathSync } from 'node:fs'
 import { hostname } from 'node:os'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import { Checkout } from 'reins/batch'
 import { codeOf } from '../database/errors.ts'
 
@@ -13,6 +13,16 @@ function isAlive(pid: number): boolean {
     return pid !== process.pid && process.kill(pid, 0)
   } catch (error) {
     return codeOf(error) !== 'ESRCH'
+  }
+}
+
+/** Another worker may remove the folder at any moment. */
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder)
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return []
+    throw error
   }
 }
 
@@ -37,15 +47,20 @@ export class WorkFolders {
   }
 
   async remove(folder: string): Promise<void> {
-    const name = folder.slice(folder.lastIndexOf('/') + 1, folder.lastIndexOf('.'))
-    await this.forget(decodeURIComponent(name), checkoutIn(folder))
+    const name = basename(folder)
+    const prefix = name.slice(0, name.lastIndexOf('.') + 1)
+    // The files that go by the session's id, such as its /tmp, are shared with a later drive on this machine.
+    const isShared = namesIn(this.root).some((worker) =>
+      namesIn(join(this.root, worker)).some((other) => other !== name && other.startsWith(prefix)),
+    )
+    await this.forget(isShared ? name : decodeURIComponent(prefix.slice(0, -1)), checkoutIn(folder))
     // It can remove the read-only folders that some build tools leave.
     await Checkout.remove(folder)
   }
 
   /** Removes what the workers of this machine left when they were killed. */
   async removeAbandoned(): Promise<void> {
-    for (const name of readdirSync(this.root)) {
+    for (const name of namesIn(this.root)) {
       const folder = join(this.root, name)
       const pid = /^(\d+)-/.exec(name)?.[1]
       if (pid && !inUse.has(folder) && !isAlive(Number(pid))) await this.removeAll(folder)
@@ -58,12 +73,7 @@ export class WorkFolders {
   }
 
   private async removeAll(folder: string): Promise<void> {
-    try {
-      for (const name of readdirSync(folder)) await this.remove(join(folder, name))
-    } catch (error) {
-      // Another worker has got there first.
-      if (codeOf(error) !== 'ENOENT') throw error
-    }
+    for (const name of namesIn(folder)) await this.remove(join(folder, name))
     await Checkout.remove(folder)
   }
 }

@@ -14,8 +14,10 @@ interface HoldOptions {
 
 /** A session that this worker has open, joined to the database: orders come in, and its live state goes out. */
 export class HeldSession {
-  /** Resolves once a turn is under way. */
+  /** Resolves once there is something to cancel: a turn, or a task's `setup`. */
   readonly running: Promise<void>
+  /** Whether any order has reached it. */
+  hasHadOrders = false
   private readonly options: HoldOptions
   private readonly orders: OrderRunner
   private readonly publisher: StatePublisher
@@ -39,6 +41,7 @@ export class HeldSession {
       published: () => session.flush().then(() => this.publisher.written()),
       onOrder: (order) => {
         this.usedAt = performance.now()
+        this.hasHadOrders = true
         if (order.method === 'release') onRelease(order)
       },
     })
@@ -48,6 +51,11 @@ export class HeldSession {
   get isBusy(): boolean {
     const { isBusy = true, asks = [], inbox = [] } = this.state ?? {}
     return isBusy || asks.length > 0 || inbox.some(({ isHeld }) => isHeld) || this.hasRunningSubagent
+  }
+
+  /** Whether a step is under way that will end by itself. */
+  get isInStep(): boolean {
+    return this.state?.status === 'running' && this.state.asks.length === 0
   }
 
   get hasJobs(): boolean {
@@ -98,7 +106,7 @@ export class HeldSession {
       if (update.state.holder !== 'here') return
       this.state = update.state
       this.usedAt = performance.now()
-      if (update.state.status === 'running') this.onRunning()
+      if (update.state.isBusy) this.onRunning()
     }
     this.publisher.take(update)
   }

@@ -41,6 +41,7 @@ export class OrderRunner {
   private readonly running = new Map<string, { readonly order: Order; readonly ended: Promise<void> }>()
   private reading: Promise<void> = Promise.resolve()
   private isQueued = false
+  private hasLooked = false
   private isClosed = false
 
   constructor(options: RunnerOptions) {
@@ -48,7 +49,7 @@ export class OrderRunner {
   }
 
   get isIdle(): boolean {
-    return this.running.size === 0
+    return this.hasLooked && this.running.size === 0
   }
 
   /** Reads the orders that wait, and runs them. */
@@ -77,6 +78,7 @@ export class OrderRunner {
       await this.begin(order)
     }
     if (orders.length > 0) this.look()
+    else this.hasLooked = true
   }
 
   private async begin(order: OpenOrder): Promise<void> {
@@ -110,6 +112,8 @@ export class OrderRunner {
     } catch (error) {
       result = { error: { code: codeOf(error) ?? 'INTERNAL', message: messageOf(error) } }
     }
+    // An attempt closes its client by itself when it ends.
+    if ('error' in result && result.error.code === 'CLIENT_CLOSED') this.isClosed = true
     // A call that was only cut short by a handover is left for the next holder.
     if (this.isClosed && !UNREPEATABLE.has(method) && (method === 'whenIdle' || 'error' in result)) return
     // If the log can't be written, this breaks the drive, and the next holder runs the order.

@@ -1,10 +1,10 @@
-import type { SessionStore, TurnEndReason } from 'reins'
+import type { Mode, SessionStore, TurnEndReason } from 'reins'
 
 /** What a drive must know of a session's log before it opens the session. */
 export interface Past {
   /** `cut-short`: its holder died or handed over. `stopped`: a person, a budget or an error ended it. */
   readonly lastTurn: 'none' | 'completed' | 'cut-short' | 'stopped'
-  readonly mode?: string
+  readonly mode?: Mode
 }
 
 function endOf(reason: TurnEndReason): Past['lastTurn'] {
@@ -17,7 +17,7 @@ function endOf(reason: TurnEndReason): Past['lastTurn'] {
 export async function pastOf(store: SessionStore, id: string): Promise<Past | undefined> {
   if (!(await store.info(id))) return undefined
   let lastTurn: Past['lastTurn'] = 'none'
-  let mode: string | undefined
+  let mode: Mode | undefined
   for await (const events of store.read(id, { types: ['turn/start', 'turn/end', 'permissions/state'] }))
     for (const event of events) {
       if (event.type === 'turn/start') lastTurn = 'cut-short'

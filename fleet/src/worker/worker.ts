@@ -2,7 +2,6 @@ import { setMaxListeners } from 'node:events'
 import { hostname } from 'node:os'
 import { join, resolve } from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
-import { fileURLToPath } from 'node:url'
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker'
 import { type ConfigFlags, defaultHome, deleteSessionFiles } from 'reins'
 import { Repositories } from 'reins/batch'
@@ -12,6 +11,7 @@ import { sweep } from '../orders/sweep.ts'
 import type { FleetSettings } from '../settings.ts'
 import { connectTemporal } from '../temporal.ts'
 import { BEATS_PER_TIMEOUT, sessionActivities } from './activities.ts'
+import { workflowBundle } from './bundle.ts'
 import { withdrawCredentials } from './credentials.ts'
 import type { WorkerContext } from './drive.ts'
 import { WorkFolders } from './folders.ts'
@@ -40,9 +40,6 @@ export interface RunningWorker {
   /** Hands every session over at the end of its step, and removes the checkouts. */
   stop(): Promise<void>
 }
-
-/** The build makes it, so that a start needs no bundler. The path holds from `src` and from `dist`. */
-const WORKFLOW_BUNDLE = fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url))
 
 let runtime: Runtime | undefined
 
@@ -90,7 +87,7 @@ export async function startWorker(settings: FleetSettings, options: WorkerOption
       namespace,
       taskQueue,
       identity: context.name,
-      workflowBundle: { codePath: WORKFLOW_BUNDLE },
+      workflowBundle: await workflowBundle(),
       activities: { ...sessionActivities(context) },
       maxConcurrentActivityTaskExecutions: jobs,
       // A frozen worker keeps whatever it has polled or cached until that times out.
