@@ -7,6 +7,8 @@ export interface TaskSettings extends ModelChoice {
   readonly setup?: string
   /** A command that must pass before the agent may stop. */
   readonly until?: string
+  /** How often `until` may fail in one turn. By default 20. */
+  readonly untilTries?: number
   /** The budgets are for one attempt, with its subagents, however often it is killed. */
   readonly maxSteps?: number
   /** In US dollars. */
@@ -49,6 +51,8 @@ export interface AttemptResult {
   readonly spend: Spend
   /** How long it worked, without the time between a kill and the next run. */
   readonly seconds: number
+  /** The end of what `setup` printed. The session's log has more. */
+  readonly setupOutput?: string
 }
 
 /** How far an attempt is. The figures include those of earlier runs. */
