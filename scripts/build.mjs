@@ -25,7 +25,7 @@ const INLINED = [
   'proxy-from-env',
 ]
 const IN_THE_BROWSER = ['react', 'react-dom', 'scheduler', 'marked'].map((name) => `node_modules/${name}`)
-const LIBRARIES = { index: './src/index.ts', testing: './src/testing/index.ts' }
+const LIBRARIES = { index: './src/index.ts', testing: './src/testing/index.ts', batch: './src/batch.ts' }
 const CLI = './src/frontends/cli/main.ts'
 /** Matches the sources whose path below src/ starts as one of these patterns does. */
 const below = (...patterns) => new RegExp(`^src/(${patterns.join('|')})`)
@@ -39,6 +39,7 @@ const PARTS = {
   acp: below('frontends/acp/'),
   testing: below('testing/'),
   doctor: below('host/doctor/'),
+  batch: below('batch.ts', 'host/batch/', 'frontends/cli/batch/(?!options)'),
   trajectory: below('host/(atif|trajectory)/'),
   commands: below('frontends/cli/(sessions/|acp|answer|chat|config|demo|doctor|send|wait|web)'),
   socket: below('host/socket/(?!address|control|lines)'),

@@ -25,6 +25,7 @@ export const LAYERS = [
   { path: 'fleet/src', only: ['reins', 'reins/batch', 'reins/testing'] },
   { path: 'web', only: ['src/protocol'] },
   { path: 'src/index.ts' },
+  { path: 'src/batch.ts' },
   {
     path: 'src/frontends/*',
     starts: ['src/frontends/cli'],

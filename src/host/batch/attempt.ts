@@ -1,6 +1,5 @@
-import { type Agent, NO_SPEND, rootOf } from '../../core/index.ts'
+import { type Agent, type CancelCause, NO_SPEND, rootOf } from '../../core/index.ts'
 import type { SessionClient } from '../../protocol/client.ts'
-import { isCancelCause } from '../../util/cancel.ts'
 import { codeOf, messageOf, ReinsError } from '../../util/errors.ts'
 import { stated } from '../../util/values.ts'
 import type { OpenOptions, SessionManager } from '../sessions/types.ts'
@@ -127,6 +126,8 @@ class Attempt {
         for (const event of events) tally.observe(event)
     }
     this.agent = agent
+    // Once the manager has let the session go, an action would take it again, without the task's budgets.
+    agent.ctx.effect(() => () => void (this.isPaused = true))
     agent.ctx.on('session/event', (_session, event) => void (tally.observe(event) && this.report()))
     if (!shouldPause) return
     agent.ctx.on(
@@ -153,7 +154,8 @@ class Attempt {
         tally.phase = 'setup'
         this.report()
         const failure = await runSetup({ agent, command: task.setup, checkout, home: manager.home })
-        if (failure) return { outcome: 'error', error: { code: 'SETUP_FAILED', message: `the setup failed: ${failure}` } }
+        if (failure)
+          return { outcome: 'error', error: { code: 'SETUP_FAILED', message: `the setup failed: ${failure}` } }
       }
       if (this.isPaused || tally.verdict) return tally.verdict
       const { isRepeat } = await client.send({ id: PROMPT_ID, as: 'followup', text: task.prompt })
@@ -162,8 +164,9 @@ class Attempt {
       await client.whenIdle()
       return tally.verdict
     } catch (error) {
-      if (!isCancelCause(error)) throw error
-      return tally.verdict ?? verdictOn({ kind: 'cancelled', cause: error })
+      // A cancel during `setup` is thrown as its cause.
+      if (error instanceof Error) throw error
+      return tally.verdict ?? verdictOn({ kind: 'cancelled', cause: error as CancelCause })
     } finally {
       clearTimeout(timer)
     }

@@ -36,7 +36,11 @@ export function verdictOn(turn: TurnOutcome): Verdict | undefined {
     }
     case 'error': {
       const { code, message } = turn.error
-      return verdict(code === 'GOAL_NOT_MET' ? 'failed' : code === 'COST_LIMIT' ? 'over-budget' : 'error', code, message)
+      return verdict(
+        code === 'GOAL_NOT_MET' ? 'failed' : code === 'COST_LIMIT' ? 'over-budget' : 'error',
+        code,
+        message,
+      )
     }
     case 'cancelled':
       return turn.cause.kind === 'disposed' ? undefined : verdict('cancelled', 'CANCELLED', 'its turn was stopped')

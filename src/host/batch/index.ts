@@ -1,0 +1,6 @@
+export { hideCredentials } from './addresses.ts'
+export { type AttemptOptions, failedAttempt, runAttempt } from './attempt.ts'
+export { Checkout } from './checkout.ts'
+export { type Base, type PinOptions, Repositories } from './repositories.ts'
+export { readTaskFile } from './task-file.ts'
+export type { AttemptOutcome, AttemptProgress, AttemptResult, BatchTask, TaskSettings } from './types.ts'
