@@ -11,7 +11,7 @@ import {
 } from 'reins'
 import { type AttemptProgress, type AttemptResult, Checkout, type Repositories, runAttempt } from 'reins/batch'
 import type { Database } from '../database/database.ts'
-import { messageOf } from '../database/errors.ts'
+import { codeOf, messageOf } from '../database/errors.ts'
 import type { Claim, Claimant, OpenOrder } from '../orders/claim.ts'
 import { CHANNELS } from '../orders/schema.ts'
 import type { AttemptSpec } from '../orders/specs.ts'
@@ -20,7 +20,7 @@ import { Workspace } from '../workspace/workspace.ts'
 import { checkoutIn, type WorkFolders } from './folders.ts'
 import { HeldSession } from './held-session.ts'
 import { stopsWork } from './order-runner.ts'
-import { pastOf } from './past.ts'
+import { type Past, pastOf } from './past.ts'
 
 /** What the drives of one worker share. */
 export interface WorkerContext {
@@ -261,18 +261,31 @@ export class Drive {
     if (this.agent?.session.lastTurn) await workspace.restore()
   }
 
-  /** Holds an ordinary session until nothing has gone on in it for a while. */
-  private async converse(place: Place, isStopped: boolean): Promise<boolean> {
-    const { store, manager, checkout } = place
-    const { claim, worker } = this
-    const { sessionId: id, spec } = claim
-    const { signal } = this.halt
-    const past = await pastOf(store, id)
-    signal.throwIfAborted()
+  private async open({ manager, checkout }: Place, past: Past | undefined): Promise<SessionClient> {
+    const { sessionId: id, spec } = this.claim
     // The person doesn't choose which worker has the session, so its mode goes along.
     const mode = past?.mode ?? spec.mode
     const options = { cwd: checkout.folder, flags: mode && { mode } }
-    const client = await (past ? manager.resume(id, options) : manager.create({ ...options, id, choice: spec.choice }))
+    if (!past) return manager.create({ ...options, id, choice: spec.choice })
+    try {
+      return await manager.resume(id, options)
+    } catch (error) {
+      if (codeOf(error) !== 'NO_MODEL') throw error
+      // Its first holder died before it had logged the model.
+      const model = spec.choice?.model ?? (await manager.workspace(checkout.folder)).models().default
+      return manager.resume(id, { ...options, choice: { ...spec.choice, model } })
+    }
+  }
+
+  /** Holds an ordinary session until nothing has gone on in it for a while. */
+  private async converse(place: Place, isStopped: boolean): Promise<boolean> {
+    const { store, manager } = place
+    const { claim, worker } = this
+    const id = claim.sessionId
+    const { signal } = this.halt
+    const past = await pastOf(store, id)
+    signal.throwIfAborted()
+    const client = await this.open(place, past)
     const held = await this.hold(client)
     this.handOverWith(held, (overdue) => manager.handOver(id, overdue))
     if (past && past.lastTurn !== 'stopped' && !isStopped && claim.isStopped === false) {
