@@ -26,9 +26,8 @@ export function withRowFlags(command: Command): Command {
     .option('--set <row.key=value>', 'change a setting; can be repeated', collect)
 }
 
-/** The flags of every command that runs an agent. */
-export function withAgentFlags(command: Command): Command {
-  return withRowFlags(command)
+export function withModelAndPermissionFlags(command: Command): Command {
+  return command
     .option('-m, --model <provider/id>', 'the model (default: deepseek/deepseek-flash)')
     .option('--base-url <url>', "the server's address, before /chat/completions")
     .option('--context-window <tokens>', "the size of the model's context", positiveInteger)
@@ -38,6 +37,11 @@ export function withAgentFlags(command: Command): Command {
     .option('--allow <rule>', 'allow what matches; can be repeated', collect)
     .option('--ask <rule>', 'ask before what matches', collect)
     .option('--deny <rule>', 'refuse what matches, in any mode', collect)
+}
+
+/** The flags of every command that runs an agent. */
+export function withAgentFlags(command: Command): Command {
+  return withModelAndPermissionFlags(withRowFlags(command))
     .option('--max-steps <count>', 'stop before making more model requests than this', positiveInteger)
     .option('--max-cost <usd>', 'stop once this run has cost so much', positiveAmount)
 }

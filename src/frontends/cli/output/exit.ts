@@ -30,6 +30,7 @@ const FAILURES: Record<string, readonly [exitCode: number, advice?: string]> = {
   EMPTY_REPLY: [EXIT.failed, MODEL_CHECK_ADVICE],
   MALFORMED_REPLY: [EXIT.failed, MODEL_CHECK_ADVICE],
   BAD_CONFIG: [EXIT.usage],
+  BAD_OUTPUT_FOLDER: [EXIT.usage],
   BAD_PROXY: [EXIT.usage],
   UNKNOWN_PRICE: [EXIT.usage, 'Give the model a price in config.yaml, or leave out --max-cost.'],
   COST_LIMIT: [EXIT.blocked, 'Carry on with --continue.'],
