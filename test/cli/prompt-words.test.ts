@@ -11,6 +11,8 @@ test.each([
   'completion of paths fails',
   'completion bash is broken',
   'review -m a/b this code',
+  'batch the requests',
+  'batch rename -m a/b',
 ])('"reins %s" is a prompt', (line) => expect(isPrompt(line.split(' '))).toBe(true))
 
 test.each([
@@ -26,4 +28,7 @@ test.each([
   'review -m a/b',
   'review --commit HEAD',
   'run the tests',
+  'batch',
+  'batch tasks.jsonl',
+  'batch tasks --out results',
 ])('"reins %s" is a command', (line) => expect(isPrompt(line.split(' '))).toBe(false))

@@ -2,6 +2,7 @@ import { Argument, Command, Option } from 'commander'
 import { EFFORTS } from '../../protocol/display.ts'
 import { SEVERITIES } from '../../util/findings.ts'
 import { version } from '../../util/version.ts'
+import { addBatchFlags, BATCH_HELP } from './batch/options.ts'
 import { complain } from './output/exit.ts'
 import { lazily } from './lazily.ts'
 import {
@@ -42,6 +43,14 @@ export function createProgram(): Command {
     .addOption(worktreeOption())
     .addHelpText('after', RUN_HELP)
     .action(lazily(() => import('./run.ts'), 'run'))
+
+  withRowFlags(addBatchFlags(program.command('batch')))
+    .summary('do many tasks at once, each in a checkout of its own')
+    .description('Do the tasks of a file, each in a checkout of its own. Run it again to go on after a stop.')
+    .argument('<file>', 'the tasks, as JSON lines')
+    .option('--keep-checkouts', 'keep the checkouts of finished tasks, so that their sessions can go on')
+    .addHelpText('after', BATCH_HELP)
+    .action(lazily(() => import('./batch/local.ts'), 'batch'))
 
   withSessionFlags(program.command('review'))
     .summary('review changes, with a fresh context and no right to write')

@@ -1,11 +1,12 @@
 // Tells `reins worktree support is broken`, which is a prompt, from `reins worktree merge docs`.
+import { existsSync } from 'node:fs'
 import { isatty } from 'node:tty'
 import type { Command } from 'commander'
 import { nearest } from '../../util/nearest.ts'
 import { createProgram } from './program.ts'
 
 /** The commands whose names also begin prompts. Add every new command, since `reins NAME ...` was a prompt until then. */
-const ALSO_PROMPTS = ['review', 'worktree', 'completion']
+const ALSO_PROMPTS = ['review', 'worktree', 'completion', 'batch']
 
 const subcommandOf = (parent: Command, name: string | undefined): Command | undefined =>
   parent.commands.find((command) => command.name() === name)
@@ -14,6 +15,8 @@ const subcommandOf = (parent: Command, name: string | undefined): Command | unde
 function takes(command: Command, words: readonly string[]): boolean {
   const [first, ...rest] = words
   if (first === undefined) return true
+  // Without --out it can't run, so only what names a file is meant for it, and "batch rename" is a prompt.
+  if (command.name() === 'batch') return rest.length === 0 && (/\.jsonl?$/.test(first) || existsSync(first))
   const subcommand = subcommandOf(command, first)
   if (subcommand) return takes(subcommand, rest)
   if (first === 'help' && command.commands.length > 0) return takes(command, rest)

@@ -1,10 +1,10 @@
 // One run of a batch: which tasks are left, what has been spent, and where results go. A scheduler does the rest.
 import { createHash } from 'node:crypto'
-import { rmSync } from 'node:fs'
+import { existsSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import type { OpenAsk } from '../../protocol/client.ts'
 import { Journal } from './journal.ts'
-import { OutputFolder, type Patch, SUMMARY_FILE } from './output-folder.ts'
+import { OutputFolder, type Patch, PRIVATE_FOLDER, SUMMARY_FILE } from './output-folder.ts'
 import { fingerprintOf, resultOf, type TaskResult, unfinishedResult } from './results.ts'
 import type { AttemptProgress, AttemptResult, BatchTask } from './types.ts'
 
@@ -55,6 +55,20 @@ export interface BatchOptions extends Pick<Batch, 'jobs' | 'attempts' | 'budget'
   readonly onResult: (result: TaskResult) => void
 }
 
+const journalIn = (out: string): string => join(out, PRIVATE_FOLDER, 'journal.jsonl')
+
+/** The `id` of the batch in an output folder, if one has been run there. It takes no lock. */
+export function batchIdOf(out: string): string | undefined {
+  return existsSync(journalIn(out)) ? new Journal(journalIn(out)).id : undefined
+}
+
+/** What a person has stopped stays stopped, and what never got to a session would fail in the same way again. */
+export function isAnotherAttemptDue(attempts: readonly AttemptResult[], limit: number): boolean {
+  const last = attempts.at(-1)
+  if (!last) return true
+  return attempts.length < limit && last.sessionId !== undefined && !['succeeded', 'cancelled'].includes(last.outcome)
+}
+
 /** A `Batch` over an output folder, which it keeps locked until `close`. */
 export class BatchRun implements Batch {
   readonly tasks: PendingTask[] = []
@@ -68,6 +82,8 @@ export class BatchRun implements Batch {
   readonly journal: Journal
   /** The latest status of each task that is under way. */
   readonly running = new Map<string, TaskStatus>()
+  /** The last status of each task that was stopped on its way. */
+  private readonly paused = new Map<string, TaskStatus>()
   private readonly all: readonly BatchTask[]
   private readonly options: BatchOptions
 
@@ -92,7 +108,7 @@ export class BatchRun implements Batch {
     this.attempts = options.attempts
     this.budget = options.budget
     this.signal = options.signal
-    this.journal = new Journal(join(folder.privatePath, 'journal.jsonl'))
+    this.journal = new Journal(journalIn(folder.path))
     for (const task of all) this.plan(task)
     // In this order, a kill can't leave a task without its result but with the key of the work that led to it.
     this.journal.save()
@@ -130,12 +146,19 @@ export class BatchRun implements Batch {
     this.options.onResult(result)
   }
 
+  /** Takes a task off the list of those under way, if it has no result. */
+  pause({ task }: PendingTask): void {
+    const status = this.running.get(task.id)
+    if (status) this.paused.set(task.id, status)
+    this.running.delete(task.id)
+  }
+
   /** In the order of the file. They are read from disk one at a time, so that no run holds them all. */
   *results({ finishedOnly = false } = {}): Generator<TaskResult> {
     for (const task of this.all) {
       const result = this.folder.readResult(task.id)
       if (result) yield result
-      else if (!finishedOnly) yield unfinishedResult(task, this.running.get(task.id))
+      else if (!finishedOnly) yield unfinishedResult(task, this.running.get(task.id) ?? this.paused.get(task.id))
     }
   }
 

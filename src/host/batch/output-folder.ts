@@ -11,6 +11,7 @@ import type { TaskResult } from './results.ts'
 /** The bytes of a patch, or the file that holds them. */
 export type Patch = Uint8Array | { readonly file: string }
 
+export const PRIVATE_FOLDER = '.batch'
 export const RESULTS_FILE = 'results.jsonl'
 export const SUMMARY_FILE = 'summary.txt'
 const RESULT_FILE = 'result.json'
@@ -39,7 +40,7 @@ export class OutputFolder {
   /** Makes the folder if need be, and locks it until `close` or the end of the process. */
   constructor(path: string) {
     this.path = resolve(path)
-    this.privatePath = join(this.path, '.batch')
+    this.privatePath = join(this.path, PRIVATE_FOLDER)
     try {
       mkdirSync(this.privatePath, { recursive: true })
       this.lock = openSync(join(this.privatePath, 'lock'), 'a')

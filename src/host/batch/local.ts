@@ -1,0 +1,171 @@
+// Runs a batch's tasks in this process.
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
+import { rm } from 'node:fs/promises'
+import { join } from 'node:path'
+import type { SessionClient } from '../../protocol/client.ts'
+import { NO_SPEND } from '../../core/llm/spend.ts'
+import { codeOf, isOutOfResources, messageOf } from '../../util/errors.ts'
+import { namesIn, readJsonIfSound } from '../../util/files.ts'
+import type { SessionManager } from '../sessions/types.ts'
+import { failedAttempt, runAttempt } from './attempt.ts'
+import { type BatchRun, isAnotherAttemptDue, type PendingTask, type TaskStatus } from './batch.ts'
+import { Checkout } from './checkout.ts'
+import { writeWhole } from './output-folder.ts'
+import { Repositories } from './repositories.ts'
+import type { AttemptResult } from './types.ts'
+
+/** How many tasks may wait for a person without taking a job's place. Each is a session in memory. */
+const MAX_WAITING = 100
+/** A file that keeps a finished task's work folder from being removed. */
+const KEEP = 'keep'
+
+export interface LocalOptions {
+  readonly manager: SessionManager
+  readonly keepCheckouts?: boolean
+  readonly note: (text: string) => void
+}
+
+/** Whether the trouble is the machine's or another process's, so that the task should go on later and not fail. */
+const mayPass = (error: unknown): boolean =>
+  isOutOfResources(error) || ['SESSION_IN_USE', 'STORAGE', 'ENOSPC', 'TOO_MANY'].includes(codeOf(error))
+
+const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true })
+
+/** Each unfinished task has a work folder, `work/KEY`, with attempt N's checkout in `N`, and its end in `N.diff` and `N.json`. */
+export class LocalScheduler {
+  private readonly run: BatchRun
+  private readonly options: LocalOptions
+  private readonly workRoot: string
+  private readonly cacheFolder: string
+  private readonly repositories: Repositories
+  /** What stops each task that is under way. */
+  private readonly active = new Map<PendingTask, AbortController>()
+  private readonly waiting = new Set<PendingTask>()
+  private wake = (): void => {}
+
+  constructor(run: BatchRun, options: LocalOptions) {
+    this.run = run
+    this.options = options
+    this.workRoot = join(run.folder.privatePath, 'work')
+    this.cacheFolder = join(run.folder.privatePath, 'repositories')
+    this.repositories = new Repositories(this.cacheFolder)
+  }
+
+  async runAll(): Promise<void> {
+    const { run, active } = this
+    run.signal.addEventListener('abort', () => active.forEach((stopping) => stopping.abort()))
+    // A kill may have come between a result and the removal of its work, and a changed task leaves its work behind.
+    const keys = run.journal.keys()
+    for (const key of namesIn(this.workRoot)) if (!keys.has(key)) await this.removeWork(join(this.workRoot, key))
+
+    for (const pending of run.tasks) {
+      await this.until(() => active.size - Math.min(this.waiting.size, MAX_WAITING) < run.jobs)
+      if (run.signal.aborted || run.isOverBudget) break
+      void this.start(pending)
+    }
+    await this.until(() => active.size === 0)
+    const isCacheNeeded = run.journal.keys().size > 0 || namesIn(this.workRoot).length > 0
+    if (!isCacheNeeded) await remove(this.cacheFolder)
+  }
+
+  private async until(isMet: () => boolean): Promise<void> {
+    while (!isMet()) await new Promise<void>((resolve) => (this.wake = resolve))
+  }
+
+  /** It never rejects, so that one task can't stop the rest. */
+  private async start(pending: PendingTask): Promise<void> {
+    const stopping = new AbortController()
+    this.active.set(pending, stopping)
+    try {
+      await this.runTask(pending, stopping.signal)
+    } catch (error) {
+      if (!stopping.signal.aborted && !this.run.isOverBudget)
+        this.options.note(`${pending.task.id}: left for the next run: ${messageOf(error)}`)
+    } finally {
+      this.run.pause(pending)
+      this.active.delete(pending)
+      this.waiting.delete(pending)
+      this.wake()
+    }
+  }
+
+  private async runTask(pending: PendingTask, signal: AbortSignal): Promise<void> {
+    const work = join(this.workRoot, pending.key)
+    mkdirSync(work, { recursive: true })
+    const attempts: AttemptResult[] = []
+    for (;;) {
+      const folder = join(work, String(attempts.length + 1))
+      let result = readJsonIfSound(`${folder}.json`) as AttemptResult | undefined
+      if (!result) {
+        if (this.run.isOverBudget) return
+        result = await this.attempt(pending, attempts.length + 1, folder, signal)
+        await writeWhole(`${folder}.json`, JSON.stringify(result))
+      }
+      attempts.push(result)
+      if (isAnotherAttemptDue(attempts, this.run.attempts)) {
+        await Checkout.remove(folder)
+        continue
+      }
+      const isKept = this.options.keepCheckouts === true && existsSync(folder)
+      if (isKept) writeFileSync(join(work, KEEP), '')
+      const file = `${folder}.diff`
+      await this.run.finish(pending, attempts, existsSync(file) ? { file } : new Uint8Array())
+      if (isKept) this.options.note(`${pending.task.id}: its checkout is kept in ${folder}`)
+      return this.removeWork(work)
+    }
+  }
+
+  /** It rejects if the attempt is to go on in the next run. */
+  private async attempt(pending: PendingTask, attempt: number, folder: string, signal: AbortSignal): Promise<AttemptResult> {
+    const { run } = this
+    const { task } = pending
+    const sessionId = run.sessionIdOf(pending, attempt)
+    let status: TaskStatus = { attempt, sessionId, phase: 'setup', steps: 0, spend: NO_SPEND }
+    let hasSession = false
+    const update = (change: Partial<TaskStatus>): void => this.report(pending, (status = { ...status, ...change }))
+    const watch = async (client: SessionClient): Promise<void> => {
+      hasSession = true
+      await client.events('now', (news) => {
+        if (news.kind === 'state' && (news.state.asks.length > 0 || status.asks?.length)) update({ asks: news.state.asks })
+      })
+    }
+    try {
+      update({})
+      const checkout = await Checkout.open(await this.repositories.pin(task, { signal }), folder)
+      return await runAttempt({
+        manager: this.options.manager,
+        task,
+        checkout,
+        sessionId,
+        patchFile: `${folder}.diff`,
+        signal,
+        onOpen: watch,
+        onProgress: update,
+        shouldPause: () => run.isOverBudget,
+        needsPrice: run.budget !== undefined,
+      })
+    } catch (error) {
+      if (signal.aborted || run.isOverBudget || mayPass(error)) throw error
+      return { ...failedAttempt(error), ...(hasSession && { sessionId, steps: status.steps, spend: status.spend }) }
+    }
+  }
+
+  private report(pending: PendingTask, status: TaskStatus): void {
+    this.run.report(pending, status)
+    if (status.asks?.length) this.waiting.add(pending)
+    else this.waiting.delete(pending)
+    // The others stop by themselves before their next request, so that no reply that is paid for is thrown away.
+    if (this.run.isOverBudget) for (const asking of this.waiting) this.active.get(asking)?.abort()
+    this.wake()
+  }
+
+  private async removeWork(work: string): Promise<void> {
+    if (existsSync(join(work, KEEP))) return
+    try {
+      for (const name of namesIn(work)) if (/^\d+$/.test(name)) await Checkout.remove(join(work, name))
+      await remove(work)
+    } catch (error) {
+      this.options.note(`${work} could not be removed: ${messageOf(error)}`)
+    }
+  }
+}
