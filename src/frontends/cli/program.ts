@@ -2,7 +2,7 @@ import { Argument, Command, Option } from 'commander'
 import { EFFORTS } from '../../protocol/display.ts'
 import { SEVERITIES } from '../../util/findings.ts'
 import { version } from '../../util/version.ts'
-import { addBatchFlags, BATCH_HELP } from './batch/options.ts'
+import { addBatchFlags, BATCH_HELP } from './batch-options.ts'
 import { complain } from './output/exit.ts'
 import { lazily } from './lazily.ts'
 import {
@@ -50,7 +50,7 @@ export function createProgram(): Command {
     .argument('<file>', 'the tasks, as JSON lines')
     .option('--keep-checkouts', 'keep the checkouts of finished tasks, so that their sessions can go on')
     .addHelpText('after', BATCH_HELP)
-    .action(lazily(() => import('./batch/local.ts'), 'batch'))
+    .action(lazily(() => import('./batch.ts'), 'batch'))
 
   withSessionFlags(program.command('review'))
     .summary('review changes, with a fresh context and no right to write')

@@ -1,9 +1,9 @@
-import { LocalScheduler } from '../../../host/batch/local.ts'
-import { createSessionManager } from '../../../host/sessions/manager.ts'
-import { messageOf } from '../../../util/errors.ts'
-import { layersOf, type RowFlags } from '../flags.ts'
-import { runBatch } from './command.ts'
-import type { BatchFlags } from './options.ts'
+import { LocalScheduler } from '../../host/batch/local.ts'
+import { createSessionManager } from '../../host/sessions/manager.ts'
+import { messageOf } from '../../util/errors.ts'
+import { layersOf, type RowFlags } from './flags.ts'
+import { runBatch } from './batch-command.ts'
+import type { BatchFlags } from './batch-options.ts'
 
 interface LocalFlags extends BatchFlags, RowFlags {
   readonly keepCheckouts?: boolean

@@ -5,9 +5,9 @@ import type { OpenAsk } from '../../../protocol/client.ts'
 import { subjectOf } from '../../../protocol/transcript/subject.ts'
 import { printable } from '../../../util/printable.ts'
 import { count, dollars, oneLine } from '../../../util/text.ts'
-import { stderr } from '../output/streams.ts'
-import { hasCursor, paint } from '../output/terminal.ts'
-import { costOf, duration, reasonOf } from './summary.ts'
+import { stderr } from './streams.ts'
+import { hasCursor, paint } from './terminal.ts'
+import { costOf, duration, reasonOf } from './batch-summary.ts'
 
 const REDRAW_MS = 250
 const MAX_ROWS = 20
