@@ -11,7 +11,7 @@ import { stated } from '../../util/values.ts'
 import { choiceOf } from './flags.ts'
 import { complain, EXIT } from './output/exit.ts'
 import { printJson, say } from './output/print.ts'
-import { stdout } from './output/streams.ts'
+import { flushOutput, stdout } from './output/streams.ts'
 import { Interruption } from './signals.ts'
 import { type BatchFlags, DEFAULT_JOBS } from './batch-options.ts'
 import { BatchProgress } from './output/batch-progress.ts'
@@ -22,12 +22,14 @@ import { summaryLines, tallyOf } from './output/batch-summary.ts'
  * process's signals and output, and returns the exit code. `schedule` is not called if nothing is left to run. It should
  * resolve once it has finished every task, or soon after the batch's signal aborts or its budget is spent.
  */
-export function runBatchCommand(
+export async function runBatchCommand(
   file: string,
   flags: BatchFlags,
   schedule: (batch: Batch, note: (text: string) => void) => Promise<void>,
 ): Promise<number> {
-  return runBatch(file, flags, async (run, note) => (run.tasks.length > 0 ? schedule(run, note) : undefined))
+  const exitCode = await runBatch(file, flags, async (run, note) => (run.tasks.length > 0 ? schedule(run, note) : undefined))
+  await flushOutput()
+  return exitCode
 }
 
 /** @internal The same for the local scheduler, which also uses the output folder and tidies it. */

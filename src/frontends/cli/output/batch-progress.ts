@@ -46,7 +46,9 @@ export class BatchProgress {
     if (hasCursor(process.stderr)) this.timer = setInterval(() => this.draw(), REDRAW_MS).unref()
   }
 
-  showStatus(id: string, { sessionId, attempt, asks = [] }: TaskStatus): void {
+  showStatus(id: string, { sessionId, attempt, phase, asks = [] }: TaskStatus): void {
+    // A session is named only once it can be attached to.
+    if (phase === 'setup' && asks.length === 0) return
     const told = this.told.get(id)
     if (told?.sessionId !== sessionId)
       this.line(paint('dim', `${id}: ${attempt > 1 ? `attempt ${attempt}` : 'started'}, session ${sessionId}`))
