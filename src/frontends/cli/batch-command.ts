@@ -73,12 +73,12 @@ export async function runBatch(
 
 /** Undefined if the file has mistakes, which it prints. */
 async function readTasks(file: string, flags: BatchFlags): Promise<readonly BatchTask[] | undefined> {
-  const { out, setup, until, maxSteps, maxCost, maxSeconds } = flags
+  const { out, setup, until, untilTries, maxSteps, maxCost, maxSeconds } = flags
   if (out === '') throw new ReinsError('USAGE', '--out needs the name of a folder')
   if ([RESULTS_FILE, SUMMARY_FILE].some((name) => realPath(resolve(out, name)) === realPath(resolve(file))))
     throw new ReinsError('USAGE', `the batch's output would replace ${file}. Rename it, or give another --out`)
   try {
-    return await readTaskFile(file, stated({ ...choiceOf(flags), setup, until, maxSteps, maxCost, maxSeconds }))
+    return await readTaskFile(file, stated({ ...choiceOf(flags), setup, until, untilTries, maxSteps, maxCost, maxSeconds }))
   } catch (error) {
     if (codeOf(error) !== 'BAD_TASKS') throw error
     const [first = '', ...rest] = messageOf(error).split('\n')

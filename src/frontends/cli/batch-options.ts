@@ -33,10 +33,11 @@ export function addBatchFlags<Target extends { requiredOption(flags: string): un
     .option('--json', 'print each result as a line of JSON, instead of the table')
     .option('--setup <command>', 'the setup of each task that has none')
     .option('--until <command>', 'the check of each task that has none')
+    .option('--until-tries <count>', 'end an attempt after so many failed checks (default: 20)', positiveInteger)
   withModelAndPermissionFlags(command)
     .option('--max-steps <count>', 'stop an attempt after so many model requests', positiveInteger)
     .option('--max-cost <usd>', 'stop an attempt once it has cost so much', positiveAmount)
-    .option('--max-seconds <seconds>', 'stop an attempt once it has worked so long', positiveAmount)
+    .option('--max-seconds <seconds>', 'stop an attempt once it has worked so long', positiveInteger)
   return target
 }
 

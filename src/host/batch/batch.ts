@@ -21,6 +21,8 @@ export interface TaskStatus extends AttemptProgress {
   readonly sessionId: string
   /** What waits for a person. */
   readonly asks?: readonly OpenAsk[]
+  /** Whether its next request waits, after a failure or for a provider's rate limit. */
+  readonly isDelayed?: boolean
 }
 
 /** What a scheduler is given. A task that it doesn't `finish` goes on in the next run. */

@@ -1,6 +1,6 @@
 // Runs a batch's tasks in this process.
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
-import { rm } from 'node:fs/promises'
+import { createHash, randomUUID } from 'node:crypto'
+import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { SessionClient } from '../../protocol/client.ts'
 import { NO_SPEND } from '../../core/llm/spend.ts'
@@ -10,6 +10,7 @@ import type { SessionManager } from '../sessions/types.ts'
 import { failedAttempt, runAttempt } from './attempt.ts'
 import { type BatchRun, isAnotherAttemptDue, type PendingTask, type TaskStatus } from './batch.ts'
 import { Checkout } from './checkout.ts'
+import { removeFolder } from './git-folder.ts'
 import { writeWhole } from './output-folder.ts'
 import { Repositories } from './repositories.ts'
 import type { AttemptResult } from './types.ts'
@@ -29,7 +30,12 @@ export interface LocalOptions {
 const mayPass = (error: unknown): boolean =>
   isOutOfResources(error) || ['SESSION_IN_USE', 'STORAGE', 'ENOSPC', 'TOO_MANY'].includes(codeOf(error))
 
-const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true })
+/** The copy of one repository, which is removed with the last of its tasks. */
+interface Source {
+  readonly folder: string
+  readonly cache: Repositories
+  unfinished: number
+}
 
 /** Each unfinished task has a work folder, `work/KEY`, with attempt N's checkout in `N`, and its end in `N.diff` and `N.json`. */
 export class LocalScheduler {
@@ -37,7 +43,9 @@ export class LocalScheduler {
   private readonly options: LocalOptions
   private readonly workRoot: string
   private readonly cacheFolder: string
-  private readonly repositories: Repositories
+  private readonly sources = new Map<string, Source>()
+  /** Whether work is under way for tasks that the file no longer has. They may come back, and need their repositories. */
+  private readonly hasOtherWork: boolean
   /** What stops each task that is under way. */
   private readonly active = new Map<PendingTask, AbortController>()
   private readonly waiting = new Set<PendingTask>()
@@ -48,7 +56,8 @@ export class LocalScheduler {
     this.options = options
     this.workRoot = join(run.folder.privatePath, 'work')
     this.cacheFolder = join(run.folder.privatePath, 'repositories')
-    this.repositories = new Repositories(this.cacheFolder)
+    this.hasOtherWork = run.journal.keys().size > run.tasks.length
+    for (const pending of run.tasks) this.sourceOf(pending).unfinished++
   }
 
   async runAll(): Promise<void> {
@@ -64,8 +73,16 @@ export class LocalScheduler {
       void this.start(pending)
     }
     await this.until(() => active.size === 0)
-    const isCacheNeeded = run.journal.keys().size > 0 || namesIn(this.workRoot).length > 0
-    if (!isCacheNeeded) await remove(this.cacheFolder)
+    if (run.journal.keys().size === 0) await this.removeCache(this.cacheFolder)
+  }
+
+  private sourceOf({ task: { repo } }: PendingTask): Source {
+    let source = this.sources.get(repo)
+    if (!source) {
+      const folder = join(this.cacheFolder, createHash('sha256').update(repo).digest('hex').slice(0, 16))
+      this.sources.set(repo, (source = { folder, cache: new Repositories(folder), unfinished: 0 }))
+    }
+    return source
   }
 
   private async until(isMet: () => boolean): Promise<void> {
@@ -111,7 +128,10 @@ export class LocalScheduler {
       const file = `${folder}.diff`
       await this.run.finish(pending, attempts, existsSync(file) ? { file } : new Uint8Array())
       if (isKept) this.options.note(`${pending.task.id}: its checkout is kept in ${folder}`)
-      return this.removeWork(work)
+      await this.removeWork(work)
+      const source = this.sourceOf(pending)
+      if (--source.unfinished === 0 && !this.hasOtherWork) await this.removeCache(source.folder)
+      return
     }
   }
 
@@ -127,11 +147,15 @@ export class LocalScheduler {
       hasSession = true
       await client.events('now', (news) => {
         if (news.kind === 'state' && (news.state.asks.length > 0 || status.asks?.length)) update({ asks: news.state.asks })
+        if (news.kind !== 'log') return
+        const { type, data } = news.event
+        if (type === 'request/retry' || (type === 'plugin/notice' && data.plugin === 'retry')) update({ isDelayed: true })
+        else if (type === 'assistant/chunk' && status.isDelayed) update({ isDelayed: false })
       })
     }
     try {
       update({})
-      const checkout = await Checkout.open(await this.repositories.pin(task, { signal }), folder)
+      const checkout = await Checkout.open(await this.sourceOf(pending).cache.pin(task, { signal }), folder)
       return await runAttempt({
         manager: this.options.manager,
         task,
@@ -159,11 +183,19 @@ export class LocalScheduler {
     this.wake()
   }
 
+  /** It is moved first, so that a kill leaves no half of it in use. The next run removes what is left. */
+  private async removeCache(folder: string): Promise<void> {
+    if (!existsSync(folder)) return
+    const discarded = join(this.workRoot, randomUUID())
+    mkdirSync(this.workRoot, { recursive: true })
+    renameSync(folder, discarded)
+    await this.removeWork(discarded)
+  }
+
   private async removeWork(work: string): Promise<void> {
     if (existsSync(join(work, KEEP))) return
     try {
-      for (const name of namesIn(work)) if (/^\d+$/.test(name)) await Checkout.remove(join(work, name))
-      await remove(work)
+      await removeFolder(work)
     } catch (error) {
       this.options.note(`${work} could not be removed: ${messageOf(error)}`)
     }

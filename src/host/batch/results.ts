@@ -24,6 +24,8 @@ export interface TaskResult extends Figures {
   readonly model?: string
   readonly commit?: string
   readonly filesChanged: number
+  /** The end of what `setup` printed. */
+  readonly setupOutput?: string
   readonly attempts: readonly (Figures & Pick<AttemptResult, 'outcome' | 'check' | 'sessionId'>)[]
   /** Tells whether the task has changed since. */
   readonly fingerprint: string
@@ -57,6 +59,7 @@ export function resultOf(task: BatchTask, attempts: readonly AttemptResult[]): T
     model: task.model,
     commit: last?.commit,
     filesChanged: last?.filesChanged ?? 0,
+    setupOutput: last?.setupOutput,
     ...figuresOf(attempts),
     attempts: attempts.map((one) => ({
       outcome: one.outcome,

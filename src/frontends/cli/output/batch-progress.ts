@@ -101,7 +101,7 @@ export class BatchProgress {
     const width = Math.max(0, ...shown.map(([id]) => id.length))
     const rows = shown.map(([id, status]) => {
       const { sessionId, phase, steps, spend, attempt } = status
-      const doing = isAsking(status) ? paint('cyan', 'waits for you') : phase.padEnd(13)
+      const doing = isAsking(status) ? paint('cyan', 'waits for you') : (status.isDelayed ? 'backing off' : phase).padEnd(13)
       const figures = [count(steps, 'step'), spend.cost > 0 && dollars(spend.cost), attempt > 1 && `attempt ${attempt}`]
       return `  ${id.padEnd(width)}  ${sessionId}  ${doing}  ${figures.filter(Boolean).join(', ')}`
     })
