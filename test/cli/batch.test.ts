@@ -15,7 +15,12 @@ const writesFiles = (steps) => (request) =>
 async function batchOf(tasks, script) {
   const place = workspace()
   const repo = scratch({ 'README.md': 'hello\n' })
-  const git = (...args) => execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], { cwd: repo, env: place.env, encoding: 'utf8' })
+  const git = (...args) =>
+    execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], {
+      cwd: repo,
+      env: place.env,
+      encoding: 'utf8',
+    })
   git('init', '-q')
   git('add', '.')
   git('commit', '-qm', 'Start')
@@ -158,7 +163,7 @@ test('killed again and again, it finishes every task, and repeats no finished on
     },
   )
   let kills = 0
-  for (let code; code !== 0; ) {
+  for (let code; code !== 0;) {
     const finished = ids.filter((id) => existsSync(batch.out(id, 'result.json')))
     const before = batch.asked.length
     const running = batch.start('--jobs', '2')
@@ -177,7 +182,10 @@ test('killed again and again, it finishes every task, and repeats no finished on
   expect(batch.asked.length).toBeLessThanOrEqual(ids.length * 3 + kills * 2)
   expect(batch.outcomes()).toEqual(ids.map((id) => `${id} succeeded`))
   for (const id of ids) {
-    const log = readFileSync(batch.logPaths().find((path) => path.includes(batch.result(id).sessionId))!, 'utf8')
+    const log = readFileSync(
+      batch.logPaths().find((path) => path.includes(batch.result(id).sessionId))!,
+      'utf8',
+    )
     const results = parseLines(log).filter(({ type }) => type === 'tool/result')
     const patch = batch.read(`out/${id}/patch.diff`)
     expect(results).toHaveLength(2)

@@ -27,7 +27,9 @@ export async function runBatchCommand(
   flags: BatchFlags,
   schedule: (batch: Batch, note: (text: string) => void) => Promise<void>,
 ): Promise<number> {
-  const exitCode = await runBatch(file, flags, async (run, note) => (run.tasks.length > 0 ? schedule(run, note) : undefined))
+  const exitCode = await runBatch(file, flags, async (run, note) =>
+    run.tasks.length > 0 ? schedule(run, note) : undefined,
+  )
   await flushOutput()
   return exitCode
 }
@@ -78,7 +80,10 @@ async function readTasks(file: string, flags: BatchFlags): Promise<readonly Batc
   if ([RESULTS_FILE, SUMMARY_FILE].some((name) => realPath(resolve(out, name)) === realPath(resolve(file))))
     throw new ReinsError('USAGE', `the batch's output would replace ${file}. Rename it, or give another --out`)
   try {
-    return await readTaskFile(file, stated({ ...choiceOf(flags), setup, until, untilTries, maxSteps, maxCost, maxSeconds }))
+    return await readTaskFile(
+      file,
+      stated({ ...choiceOf(flags), setup, until, untilTries, maxSteps, maxCost, maxSeconds }),
+    )
   } catch (error) {
     if (codeOf(error) !== 'BAD_TASKS') throw error
     const [first = '', ...rest] = messageOf(error).split('\n')

@@ -136,7 +136,12 @@ export class LocalScheduler {
   }
 
   /** It rejects if the attempt is to go on in the next run. */
-  private async attempt(pending: PendingTask, attempt: number, folder: string, signal: AbortSignal): Promise<AttemptResult> {
+  private async attempt(
+    pending: PendingTask,
+    attempt: number,
+    folder: string,
+    signal: AbortSignal,
+  ): Promise<AttemptResult> {
     const { run } = this
     const { task } = pending
     const sessionId = run.sessionIdOf(pending, attempt)
@@ -146,10 +151,12 @@ export class LocalScheduler {
     const watch = async (client: SessionClient): Promise<void> => {
       hasSession = true
       await client.events('now', (news) => {
-        if (news.kind === 'state' && (news.state.asks.length > 0 || status.asks?.length)) update({ asks: news.state.asks })
+        if (news.kind === 'state' && (news.state.asks.length > 0 || status.asks?.length))
+          update({ asks: news.state.asks })
         if (news.kind !== 'log') return
         const { type, data } = news.event
-        if (type === 'request/retry' || (type === 'plugin/notice' && data.plugin === 'retry')) update({ isDelayed: true })
+        if (type === 'request/retry' || (type === 'plugin/notice' && data.plugin === 'retry'))
+          update({ isDelayed: true })
         else if (type === 'assistant/chunk' && status.isDelayed) update({ isDelayed: false })
       })
     }

@@ -1,5 +1,15 @@
 // The files of a batch's output folder. Each appears whole or not at all, and a task is finished once it has a result.
-import { appendFileSync, closeSync, createReadStream, existsSync, lstatSync, mkdirSync, openSync, renameSync, writeFileSync } from 'node:fs'
+import {
+  appendFileSync,
+  closeSync,
+  createReadStream,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  writeFileSync,
+} from 'node:fs'
 import { open, rename, writeFile } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
 import { messageOf, ReinsError } from '../../util/errors.ts'
@@ -62,7 +72,10 @@ export class OutputFolder {
   assertUsable(id: string): void {
     const folder = join(this.path, id)
     if (lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() === false)
-      throw new ReinsError('BAD_OUTPUT_FOLDER', `${folder} is a file or a link, but the task ${id} needs a folder there`)
+      throw new ReinsError(
+        'BAD_OUTPUT_FOLDER',
+        `${folder} is a file or a link, but the task ${id} needs a folder there`,
+      )
   }
 
   /** Undefined if the task has none, or if the file is not one of ours. */
