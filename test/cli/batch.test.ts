@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process'
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { namesIn } from '../../src/util/files.ts'
 import { eventually, parseLines, scratch, serve, workspace } from '../support/system.ts'
 import { openTerminal } from '../support/tmux.ts'
 
@@ -75,6 +76,7 @@ test('bad tasks stop no other; a rerun repeats only what has changed, or is to b
   expect(batch.git('apply', '--summary', batch.out('good/patch.diff'))).toContain('good-0.txt')
   expect(readdirSync(batch.out('.batch/work'))).toEqual([])
   expect(existsSync(batch.out('.batch/repositories'))).toBe(false)
+  expect(namesIn(join(batch.home, 'snapshots'))).toEqual([])
 
   batch.asked.length = 0
   batch.setTasks([...tasks.slice(1, 2), { id: 'good', prompt: 'task:better' }])

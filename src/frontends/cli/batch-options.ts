@@ -1,6 +1,6 @@
 // The flags of `reins batch` and `reins-fleet batch`.
 import type { Command } from 'commander'
-import type { TaskSettings } from '../../../host/batch/types.ts'
+import type { TaskSettings } from '../../host/batch/types.ts'
 import type { Mode } from '../../protocol/display.ts'
 import { positiveAmount, positiveInteger, withModelAndPermissionFlags } from './options.ts'
 

@@ -6,7 +6,9 @@ import type { SessionClient } from '../../protocol/client.ts'
 import { NO_SPEND } from '../../core/llm/spend.ts'
 import { codeOf, isOutOfResources, messageOf } from '../../util/errors.ts'
 import { namesIn, readJsonIfSound } from '../../util/files.ts'
+import { realPath } from '../../util/paths.ts'
 import type { SessionManager } from '../sessions/types.ts'
+import { deleteWorkingFiles } from '../store/session-files.ts'
 import { failedAttempt, runAttempt } from './attempt.ts'
 import { type BatchRun, isAnotherAttemptDue, type PendingTask, type TaskStatus } from './batch.ts'
 import { Checkout } from './checkout.ts'
@@ -119,12 +121,11 @@ export class LocalScheduler {
         await writeWhole(`${folder}.json`, JSON.stringify(result))
       }
       attempts.push(result)
-      if (isAnotherAttemptDue(attempts, this.run.attempts)) {
-        await Checkout.remove(folder)
-        continue
-      }
-      const isKept = this.options.keepCheckouts === true && existsSync(folder)
+      const isLast = !isAnotherAttemptDue(attempts, this.run.attempts)
+      const isKept = isLast && this.options.keepCheckouts === true && existsSync(folder)
       if (isKept) writeFileSync(join(work, KEEP), '')
+      else await this.removeCheckout(folder, result)
+      if (!isLast) continue
       const file = `${folder}.diff`
       await this.run.finish(pending, attempts, existsSync(file) ? { file } : new Uint8Array())
       if (isKept) this.options.note(`${pending.task.id}: its checkout is kept in ${folder}`)
@@ -177,7 +178,7 @@ export class LocalScheduler {
       })
     } catch (error) {
       if (signal.aborted || run.isOverBudget || mayPass(error)) throw error
-      return { ...failedAttempt(error), ...(hasSession && { sessionId, steps: status.steps, spend: status.spend }) }
+      return { ...failedAttempt(error), ...(hasSession ? { sessionId, steps: status.steps, spend: status.spend } : {}) }
     }
   }
 
@@ -188,6 +189,17 @@ export class LocalScheduler {
     // The others stop by themselves before their next request, so that no reply that is paid for is thrown away.
     if (this.run.isOverBudget) for (const asking of this.waiting) this.active.get(asking)?.abort()
     this.wake()
+  }
+
+  /** The session's snapshots and /tmp go too, since they are as large and of no use without it. Its log stays. */
+  private async removeCheckout(folder: string, { sessionId: id }: AttemptResult): Promise<void> {
+    const { manager, note } = this.options
+    try {
+      if (id) await deleteWorkingFiles(manager.home, { id, cwd: realPath(folder) }, manager.store)
+      await Checkout.remove(folder)
+    } catch (error) {
+      note(`${folder} could not be removed: ${messageOf(error)}`)
+    }
   }
 
   /** It is moved first, so that a kill leaves no half of it in use. The next run removes what is left. */
