@@ -109,6 +109,12 @@ test('it installs from a git URL', { timeout: 240_000 }, (context) => {
   expectToWorkInstalled(`git+file://${checkout}`)
 })
 
-test('the lock file names no registry', () => {
-  expect(readFileSync(join(ROOT, 'package-lock.json'), 'utf8')).not.toContain('"resolved"')
+test('the lock files name no registry, and the fleet asks none for reins', () => {
+  const read = (file) => readFileSync(join(ROOT, file), 'utf8')
+  for (const file of ['package-lock.json', 'fleet/package-lock.json'])
+    expect(read(file)).not.toMatch(/"resolved"|"node_modules\/reins"/)
+  const fleet = JSON.parse(read('fleet/package.json'))
+  expect({ ...fleet.dependencies, ...fleet.devDependencies }).not.toHaveProperty('reins')
+  expect(fleet.peerDependencies.reins).toBe(JSON.parse(read('package.json')).version)
+  expect(fleet.peerDependenciesMeta.reins.optional).toBe(true)
 })

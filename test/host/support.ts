@@ -17,9 +17,9 @@ function obey({ messages }): any {
 export const flag = (patches) => ({ patches, locate: () => 'a flag', folder: '/', isFlag: true }) as const
 
 /** A workspace whose default model obeys, and a way to make managers of its home. */
-export async function hosted() {
+export async function hosted({ usage }: any = {}) {
   const place = workspace()
-  const server = await serve(obey)
+  const server = await serve((request) => ({ ...obey(request), usage }))
   const models = { default: 'compatible/test', providers: { compatible: { baseUrl: server.baseUrl } } }
   const config = JSON.stringify({ models, environment: false, 'follow-through': false })
   place.configure(config)

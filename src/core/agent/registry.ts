@@ -108,6 +108,9 @@ export class AgentRegistry extends Service {
    * const { agent } = await ctx.agents.resume({ resumeSessionId: id })
    * agent.wake()
    */
+  resume({ resumeSessionId, agentOptions, parent }: ResumeAgentOptions): Promise<AgentHandle>
+  /** With `cwd`, the session moves to that folder first. */
+  resume(options: ResumeAgentOptions & { readonly cwd: string }): Promise<AgentHandle>
   resume({ resumeSessionId, agentOptions, parent, cwd, check }: ResumeAgentOptions): Promise<AgentHandle> {
     const folder = cwd ?? parent?.session.latest('session/moved')?.to
     return this.start('resume', agentOptions, parent, async (ctx) => {

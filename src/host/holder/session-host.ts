@@ -1,3 +1,4 @@
+import { once } from 'node:events'
 import { setImmediate as nextTick } from 'node:timers/promises'
 import { markOutlivesTurns } from '../../core/agent/family.ts'
 import {
@@ -281,12 +282,12 @@ export class SessionHost implements Holder {
     if (!this.closing)
       agent.ctx.on(
         'agent/pre-step',
-        (step, next) => {
+        async (step, next) => {
           if (step.agent !== agent) return next()
           isPaused = true
           check()
-          // The turn stops waiting for this when it is cancelled.
-          return new Promise(() => {})
+          if (!step.signal.aborted) await once(step.signal, 'abort')
+          throw step.signal.reason
         },
         { prepend: true },
       )
