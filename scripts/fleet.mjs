@@ -13,16 +13,17 @@ function run(program, ...args) {
   if (status !== 0) process.exit(status ?? 1)
 }
 
-function compile() {
+async function compile() {
   rmSync('fleet/dist', { recursive: true, force: true })
   run('typescript/bin/tsc', '-p', 'fleet/tsconfig.build.json', '--noCheck')
+  if (hasFleet) await (await import('../fleet/dist/worker/bundle.js')).writeWorkflowBundle()
 }
 
 const TASKS = {
   build() {
     // In a clone, the fleet's peer is the folder around it.
     if (!existsSync('fleet/node_modules/reins')) symlinkSync('../..', 'fleet/node_modules/reins')
-    compile()
+    return compile()
   },
   lint: () => run('oxlint/bin/oxlint', '--type-aware', '--deny-warnings', 'fleet'),
   typecheck: () => run('typescript/bin/tsc', '-p', 'fleet'),
@@ -30,6 +31,6 @@ const TASKS = {
 
 const [task] = process.argv.slice(2)
 // Compiling without checks needs none of the packages, so a fresh clone can make the tarball.
-if (task === 'pack') compile()
-else if (hasFleet) TASKS[task]()
+if (task === 'pack') await compile()
+else if (hasFleet) await TASKS[task]()
 else if (task !== 'build') console.error(`fleet/ is left out, because ${FLEET_MISSING}`)

@@ -13,6 +13,8 @@ export const CHANNELS = {
   results: 'reins_results',
   /** The id of a session whose live state has changed. */
   state: 'reins_state',
+  /** The id of a session whose attempt must stop after its step, in such a way that it can go on. */
+  pause: 'reins_pause',
   /** A `LiveOutput`, as JSON. */
   output: 'reins_output',
 } as const

@@ -21,6 +21,8 @@ export interface AttemptSpec {
   readonly flags?: ConfigFlags
   /** Refuses approvals, where they would wait for a person. */
   readonly unattended?: boolean
+  /** Refuses a model whose price is unknown, for a batch with a budget. */
+  readonly needsPrice?: boolean
   /** The attempts of one batch share what a worker has fetched. */
   readonly batchId?: string
 }

@@ -9,7 +9,8 @@ import {
   type SessionClient,
   type SessionManager,
 } from 'reins'
-import { type AttemptProgress, type AttemptResult, Checkout, type Repositories, runAttempt } from 'reins/batch'
+import { type AttemptProgress, type AttemptResult, Checkout, type Repositories, runAttempt, runSetup } from 'reins/batch'
+import { receiveRepository } from '../batch/shipping.ts'
 import type { Database } from '../database/database.ts'
 import { codeOf, messageOf } from '../database/errors.ts'
 import type { Claim, Claimant, OpenOrder } from '../orders/claim.ts'
@@ -29,6 +30,8 @@ export interface WorkerContext {
   readonly home: string
   readonly flags?: ConfigFlags
   readonly folders: WorkFolders
+  /** The folder of `repositories`. */
+  readonly cache: string
   readonly repositories: Repositories
   readonly heartbeatMs: number
   readonly idleMs: number
@@ -74,6 +77,8 @@ export class Drive {
   private releaseOrder: OpenOrder | undefined
   /** Set if the worker stopped while the session had nothing to do, so that no other needs to take it. */
   private wasIdle = false
+  /** Set once its batch has said to stop after this step, as when the budget is spent. */
+  private isPaused = false
   private progress: AttemptProgress | undefined
 
   constructor(worker: WorkerContext, claim: Claim, claimant: Claimant, cancelled: AbortSignal) {
@@ -110,7 +115,7 @@ export class Drive {
         await this.close(place)
       }
     } catch (error) {
-      if (!this.halt.signal.aborted && !worker.stopping.aborted) throw error
+      if (!this.halt.signal.aborted && !worker.stopping.aborted && codeOf(error) !== 'PAUSED') throw error
       isDone = this.wasIdle && !attempt
     } finally {
       this.ended.abort()
@@ -121,6 +126,7 @@ export class Drive {
     // Only now, so that whoever sees the result finds the whole log and the last files stored.
     if (this.outcome) await claim.saveOutcome(this.outcome.result, this.outcome.patch)
     if (this.releaseOrder) return this.release(this.releaseOrder)
+    if (this.isPaused && attempt && !this.outcome) return true
     if (isDone) await claim.setStopped(true)
     worker.log(`${claim.sessionId}: ${isDone ? 'let go' : 'handed over'}`)
     return isDone
@@ -149,10 +155,11 @@ export class Drive {
     this.on(this.cancelled, () => halt.abort())
     // Once the session is open, the handover waits for the step's end.
     this.on(worker.stopping, () => void (this.held || halt.abort()))
-    const stopListening = worker.db.listen(CHANNELS.orders, (sessionId = claim.sessionId) => {
-      if (sessionId === claim.sessionId) this.held?.look()
-    })
-    this.ended.signal.addEventListener('abort', stopListening)
+    const subscriptions = [
+      worker.db.listen(CHANNELS.orders, (id = claim.sessionId) => void (id === claim.sessionId && this.held?.look())),
+      worker.db.listen(CHANNELS.pause, (id) => void (this.isPaused ||= id === claim.sessionId)),
+    ]
+    for (const unsubscribe of subscriptions) this.ended.signal.addEventListener('abort', unsubscribe)
     this.poll().catch((error: unknown) => void (this.ended.signal.aborted || broken.abort(error)))
   }
 
@@ -169,29 +176,35 @@ export class Drive {
   private async prepare(store: DriveStore, folder: string, attempt: AttemptSpec | undefined): Promise<Place> {
     const { worker, claim } = this
     const { sessionId, spec } = claim
+    const ref = store.baseCommit ?? spec.ref
     const base = await worker.repositories.pin(
-      { repo: spec.repo, ref: store.baseCommit ?? spec.ref },
+      { repo: await receiveRepository(worker.db, { repo: spec.repo, ref }, worker.cache), ref },
       { scope: spec.attempt?.batchId ?? sessionId, signal: this.halt.signal },
     )
     const checkout = await Checkout.open(base, checkoutIn(folder))
     const scratch = join(folder, 'packs')
     mkdirSync(scratch)
     const workspace = await Workspace.open(store, { folder: checkout.folder, scratch, baseCommit: base.commit })
-    const noteAgent = {
-      inject: ['agents'],
-      apply: (ctx: Context): void =>
-        void ctx.on('agent/created', ({ agent }) => void (agent.id === sessionId && (this.agent = agent))),
-    }
+    const plugin = { inject: ['agents', 'sessions'], apply: (ctx: Context) => this.attach(ctx, workspace) }
     const manager = createSessionManager({
       home: worker.home,
       store,
       flags: { ...worker.flags, ...spec.attempt?.flags },
-      plugins: [workspace.plugin, noteAgent],
+      plugins: [workspace.plugin, plugin],
       canAsk: !attempt?.unattended,
       waitsForSubagents: attempt !== undefined,
       onWarning: (text) => worker.log(`${sessionId}: ${text}`),
     })
     return { store, folder, checkout, workspace, manager }
+  }
+
+  private attach(ctx: Context, workspace: Workspace): void {
+    ctx.on('agent/created', ({ agent }) => void (agent.id === this.claim.sessionId && (this.agent = agent)))
+    // A `setup` that runs again may write over what the agent had changed. It flushes the log before work goes on.
+    let hasSetUpAgain = false
+    let restoring: Promise<void> | undefined
+    ctx.sessions.observe(['batch/setup'], (session) => void (hasSetUpAgain = session.lastTurn > 0))
+    ctx.on('session/flush', () => (hasSetUpAgain ? (restoring ??= workspace.restore()) : undefined))
   }
 
   /** Shows the session to the fleet. */
@@ -222,7 +235,7 @@ export class Drive {
     })
   }
 
-  private async attempt(place: Place, { task }: AttemptSpec, isStopped: boolean): Promise<boolean> {
+  private async attempt(place: Place, { task, needsPrice }: AttemptSpec, isStopped: boolean): Promise<boolean> {
     const { manager, checkout, folder } = place
     const { claim, broken, worker } = this
     const patchFile = join(folder, 'patch.diff')
@@ -245,20 +258,15 @@ export class Drive {
       sessionId: claim.sessionId,
       patchFile,
       signal: this.halt.signal,
-      shouldPause: () => worker.stopping.aborted,
+      shouldPause: () => this.isPaused || worker.stopping.aborted,
+      needsPrice,
       onOpen,
-      afterSetup: () => this.restoreAfterSetup(place),
       onProgress: (progress) => void (this.progress = progress),
     })
     broken.signal.throwIfAborted()
     this.outcome = { result, patch: readFileSync(patchFile) }
     // A message that came as the attempt ended is in the inbox, and the next drive runs it.
     return !this.held?.hasHadOrders
-  }
-
-  /** A `setup` that runs again may write over what the agent has changed. */
-  private async restoreAfterSetup({ workspace }: Place): Promise<void> {
-    if (this.agent?.session.lastTurn) await workspace.restore()
   }
 
   private async open({ manager, checkout }: Place, past: Past | undefined): Promise<SessionClient> {
@@ -279,15 +287,21 @@ export class Drive {
 
   /** Holds an ordinary session until nothing has gone on in it for a while. */
   private async converse(place: Place, isStopped: boolean): Promise<boolean> {
-    const { store, manager } = place
+    const { store, manager, checkout } = place
     const { claim, worker } = this
-    const id = claim.sessionId
+    const { sessionId: id, spec } = claim
     const { signal } = this.halt
     const past = await pastOf(store, id)
     signal.throwIfAborted()
     const client = await this.open(place, past)
     const held = await this.hold(client)
     this.handOverWith(held, (overdue) => manager.handOver(id, overdue))
+    if (spec.setup !== undefined && this.agent) {
+      // Input waits for it, and a failure is told in the log. Orders must flow meanwhile, since it may ask for approval.
+      runSetup({ agent: this.agent, command: spec.setup, checkout, home: worker.home }).catch((error: unknown) =>
+        worker.log(`${id}: setup: ${messageOf(error)}`),
+      )
+    }
     if (past && past.lastTurn !== 'stopped' && !isStopped && claim.isStopped === false) {
       const { inbox } = await client.state()
       if (past.lastTurn === 'cut-short' || inbox.some(({ target }) => target === 'next-turn')) await client.carryOn()

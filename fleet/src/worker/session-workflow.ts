@@ -3,7 +3,6 @@ import {
   CancellationScope,
   continueAsNew,
   defineSignal,
-  isCancellation,
   proxyActivities,
   proxyLocalActivities,
   rootCause,
@@ -43,6 +42,8 @@ export async function sessionWorkflow({ sessionId }: SessionInput): Promise<void
   })
   let drive = 0
   while (hasWork) {
+    // A drive that is cancelled ends by handing over. Here nobody is to take over, so this throws.
+    if (CancellationScope.current().consideredCancelled) await CancellationScope.current().cancelRequested
     if (workflowInfo().historyLength > LONG_HISTORY) return continueAsNew<typeof sessionWorkflow>({ sessionId })
     hasWork = false
     // This is the server's clock, so the number grows from one run of the workflow to the next.
@@ -51,8 +52,10 @@ export async function sessionWorkflow({ sessionId }: SessionInput): Promise<void
     try {
       if ((await driving.run(() => driveSession(input))) === 'again') hasWork = true
     } catch (error) {
-      if (CancellationScope.current().consideredCancelled) throw error
-      if (isCancellation(error) || driving.consideredCancelled) continue
+      if (driving.consideredCancelled) {
+        hasWork = true
+        continue
+      }
       const message = `no worker could run the session in ${MAX_ATTEMPTS} tries: ${rootCause(error)}`
       await failSession({ sessionId, drive: ++drive, failure: { code: 'WORKER_FAILED', message } })
     }

@@ -68,6 +68,7 @@ export async function startWorker(settings: FleetSettings, options: WorkerOption
     closers.push(() => connection.close())
     const folders = new WorkFolders(join(workDir, 'checkouts'), (id, cwd) => deleteSessionFiles(home, { id, cwd }))
     closers.push(() => folders.close())
+    const cache = join(workDir, 'repositories')
     const heartbeatMs = heartbeatSeconds * 1000
     const context: WorkerContext = {
       name: `${process.pid}@${hostname()}`,
@@ -75,7 +76,8 @@ export async function startWorker(settings: FleetSettings, options: WorkerOption
       home,
       flags,
       folders,
-      repositories: new Repositories(join(workDir, 'repositories')),
+      cache,
+      repositories: new Repositories(cache),
       heartbeatMs,
       idleMs: idleSeconds * 1000,
       graceMs: graceSeconds * 1000,
