@@ -100,7 +100,10 @@ export class DriveStore extends PostgresStore {
     } catch (error) {
       if (!this.signal.aborted) throw error
     } finally {
-      if (this.root) await this.leases.release(this.root)
+      const { root } = this
+      // The checkout is deleted next, and no pack must say so.
+      this.root = undefined
+      if (root) await this.leases.release(root)
     }
   }
 
