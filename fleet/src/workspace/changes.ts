@@ -10,10 +10,12 @@ import { git } from './git.ts'
 import { restorePacks } from './restore.ts'
 
 export interface ChangeOptions {
-  /** The patch starts before the event with this seq. By default it starts at the base commit. */
+  /** The files before the event with this seq. By default those of the base commit. `Infinity` is now. */
   readonly fromSeq?: number | undefined
-  /** The patch ends after the event with this seq. By default it ends at the last pack. */
+  /** The same for the patch's end, which is now by default. It may be earlier than `fromSeq`. */
   readonly toSeq?: number | undefined
+  /** Only this file or folder. */
+  readonly path?: string | undefined
   /** A folder for copies of repositories. */
   readonly cache: string
 }
@@ -29,7 +31,7 @@ export async function originOf(database: Database, id: string): Promise<{ repo: 
 
 /** A patch of what a session changed, from its packs. It needs no worker, but must be able to reach the repository. */
 export async function changesOf(database: Database, sessionId: string, options: ChangeOptions): Promise<string> {
-  const { fromSeq = 0, toSeq, cache } = options
+  const { fromSeq = 0, toSeq = Infinity, path, cache } = options
   const origin = await originOf(database, sessionId)
   if (!origin) throw new FleetError('NO_SNAPSHOT', `session ${sessionId} has no files of its own in the fleet`)
   const base = await new Repositories(cache).pin(origin)
@@ -38,13 +40,16 @@ export async function changesOf(database: Database, sessionId: string, options: 
   try {
     // No agent works in this checkout and no pack touches its .git, so git may use that.
     const { folder: cwd } = await Checkout.open(base, join(scratch, 'files'))
-    const treeBefore = async (beforeSeq: number | undefined): Promise<string> => {
+    const treeBefore = async (beforeSeq: number): Promise<string> => {
       await restorePacks(database, { sessionId, beforeSeq }, cwd)
       await git(['add', '--all', '--force'], { cwd })
       return (await git(['write-tree'], { cwd })).toString().trim()
     }
-    const trees = [await treeBefore(fromSeq), await treeBefore(toSeq === undefined ? undefined : toSeq + 1)]
-    return (await git(['-c', 'core.quotePath=false', 'diff', '--no-renames', ...trees], { cwd })).toString()
+    // Packs can only be applied forwards.
+    const trees = [await treeBefore(Math.min(fromSeq, toSeq)), await treeBefore(Math.max(fromSeq, toSeq))]
+    if (fromSeq > toSeq) trees.reverse()
+    const diff = ['-c', 'core.quotePath=false', '--literal-pathspecs', 'diff', '--no-renames', ...trees]
+    return (await git([...diff, '--', ...(path ? [path] : [])], { cwd })).toString()
   } finally {
     await Checkout.remove(join(scratch, 'files'))
     await rm(scratch, { recursive: true, force: true })

@@ -109,6 +109,11 @@ export class FileTree {
     this.haveRulesChanged = false
   }
 
+  /** Makes the next sweep ask again what is ignored. */
+  reconsider(): void {
+    this.haveRulesChanged = true
+  }
+
   private entryAt(path: string): Entry {
     return { path, location: locate(this.folder, path), kind: undefined, stamp: undefined, children: new Map() }
   }

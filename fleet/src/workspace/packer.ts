@@ -57,14 +57,20 @@ export class Packer {
   }
 
   private async collect(privacy: Privacy | undefined): Promise<Packed> {
-    await this.tree.sweep()
     const problems: string[] = []
+    const hasIndexChanged = this.repository.hasIndexChanged()
+    try {
+      if (hasIndexChanged && (await this.repository.loadIndex())) this.tree.reconsider()
+    } catch (error) {
+      problems.push(`the staged changes (${messageOf(error)})`)
+    }
+    await this.tree.sweep()
     const found = this.takeChanges(privacy, problems)
     const inGit = found.filter(({ path }) => isInGitFolder(path))
     const changes = found.filter(({ path }) => !isInGitFolder(path))
     for (const change of inGit) this.gitChanges.set(change.path, change)
     let pack: Pack = { changes }
-    if (this.repository.hasIndexChanged() || inGit.length > 0) {
+    if (hasIndexChanged || inGit.length > 0) {
       try {
         const waiting = [...this.gitChanges.values()]
         pack = { changes: [...changes, ...waiting], ...(await this.repository.pack(waiting, privacy)) }

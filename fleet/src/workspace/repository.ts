@@ -27,6 +27,9 @@ export class Repository {
   /** Objects that the base or a pack has, with all that they lead to. */
   private readonly known = new Set<string>()
   private baseIndex: IndexEntries = new Map()
+  private index: IndexEntries = new Map()
+  /** The files that have been added to the index, and their folders. Git ignores none of those. */
+  private added = new Set<string>()
   private packedIndex = ''
   private indexStamp: Stamp | undefined
 
@@ -47,7 +50,7 @@ export class Repository {
     writeFileSync(join(ownFolder, 'config'), `${core}[extensions]\nobjectformat = ${repository.algorithm}\n`)
     if (existsSync(join(folder, '.git/shallow'))) copyFileSync(join(folder, '.git/shallow'), join(ownFolder, 'shallow'))
     repository.hasIndexChanged()
-    repository.baseIndex = await repository.readIndex()
+    repository.index = repository.baseIndex = await repository.readIndex()
     return repository
   }
 
@@ -65,7 +68,7 @@ export class Repository {
     const input = paths.map((path) => `./${path}\0`).join('')
     const options = { cwd: this.folder, env: { GIT_DIR: this.ownFolder }, input, allowedCode: 1 }
     const found = await git(['check-ignore', '--no-index', '-z', '--stdin'], options)
-    return new Set(recordsOf(found, '\0').map((path) => path.slice('./'.length)))
+    return new Set(recordsOf(found, '\0').map((path) => path.slice('./'.length)).filter((path) => !this.added.has(path)))
   }
 
   /** Whether the index file may have changed since this was last asked. */
@@ -74,6 +77,18 @@ export class Repository {
     if (!stats || matches(this.indexStamp, stats)) return false
     this.indexStamp = stampOf(stats)
     return true
+  }
+
+  /** Reads the index again, and says whether files have joined or left it. */
+  async loadIndex(): Promise<boolean> {
+    if (!this.isIntact()) return false
+    this.index = await this.readIndex()
+    const before = this.added
+    this.added = new Set()
+    for (const file of this.index.keys())
+      if (!this.baseIndex.has(file))
+        for (let path = file; path !== ''; path = path.replace(/\/?[^/]*$/, '')) this.added.add(path)
+    return before.size !== this.added.size || [...before].some((path) => !this.added.has(path))
   }
 
   /**
@@ -85,7 +100,7 @@ export class Repository {
       if (changes.some(({ content }) => content)) throw new Error('.git/objects is missing, or borrows from elsewhere')
       return {}
     }
-    const entries = await this.readIndex()
+    const entries = this.index
     const paths = new Set([...this.baseIndex.keys(), ...entries.keys()])
     const differing = [...paths].filter((path) => entries.get(path) !== this.baseIndex.get(path))
     const absent = '0'.repeat(this.idOf(Buffer.alloc(0)).length)
