@@ -73,7 +73,10 @@ export async function pullSession(database: Database, prefix: string, options: P
   if (root?.id !== id) throw noSuchSession(id)
   if (root.spawned_by) throw new FleetError('USAGE', `${id} is a subagent. Pull its session, ${root.spawned_by}`)
   if (await store.info(id))
-    throw new FleetError('SESSION_EXISTS', `session ${id} is here already. To pull it anew: reins sessions delete ${id}`)
+    throw new FleetError(
+      'SESSION_EXISTS',
+      `session ${id} is here already. To pull it anew: reins sessions delete ${id}`,
+    )
   const folder = resolve(options.folder ?? id)
   if (existsSync(folder) && (!statSync(folder).isDirectory() || readdirSync(folder).length > 0))
     throw new FleetError('USAGE', `${folder} is not an empty folder`)
@@ -104,7 +107,11 @@ export async function pullSession(database: Database, prefix: string, options: P
   }
 }
 
-export async function run(prefix: string, folder: string | undefined, flags: FleetFlags & { repo?: string }): Promise<void> {
+export async function run(
+  prefix: string,
+  folder: string | undefined,
+  flags: FleetFlags & { repo?: string },
+): Promise<void> {
   const database = await Database.connect({ url: resolveSettings(flags).databaseUrl })
   try {
     const store = new JsonlStore(resolve(process.env.REINS_HOME || join(homedir(), '.reins')))

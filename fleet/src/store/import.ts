@@ -53,7 +53,11 @@ async function specOfFork(database: Database, sourceId: string): Promise<string 
 }
 
 /** Gives the last batch that was not empty. */
-async function writeLog(database: Database, key: string, { batches, titleIn }: Import): Promise<readonly SessionEvent[]> {
+async function writeLog(
+  database: Database,
+  key: string,
+  { batches, titleIn }: Import,
+): Promise<readonly SessionEvent[]> {
   let row = new LogRow(0)
   let tail: readonly SessionEvent[] = []
   async function write(): Promise<void> {

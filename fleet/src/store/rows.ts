@@ -110,7 +110,7 @@ export async function* readLog(
 ): AsyncIterable<readonly SessionEvent[]> {
   const marks = types?.map((type) => `"type":${JSON.stringify(type)}`)
   const patterns = marks?.map((mark) => `%${mark.replaceAll('\\', '\\\\')}%`) ?? null
-  for (let after = from; after < end.next_seq; ) {
+  for (let after = from; after < end.next_seq;) {
     const values = [end.key, after, end.next_seq, patterns]
     const { rows } = await database.query<{ next_seq: number; lines: string }>(READ, values)
     if (rows.length === 0 && types) return

@@ -9,8 +9,14 @@ import {
   type SessionClient,
   type SessionManager,
 } from 'reins'
-import { type AttemptProgress, type AttemptResult, Checkout, type Repositories, runAttempt, runSetup } from 'reins/batch'
-import { receiveRepository } from '../batch/shipping.ts'
+import {
+  type AttemptProgress,
+  type AttemptResult,
+  Checkout,
+  type Repositories,
+  runAttempt,
+  runSetup,
+} from 'reins/batch'
 import type { Database } from '../database/database.ts'
 import { codeOf, messageOf } from '../database/errors.ts'
 import type { Claim, Claimant, OpenOrder } from '../orders/claim.ts'
@@ -178,7 +184,7 @@ export class Drive {
     const { sessionId, spec } = claim
     const ref = store.baseCommit ?? spec.ref
     const base = await worker.repositories.pin(
-      { repo: await receiveRepository(worker.db, { repo: spec.repo, ref }, worker.cache), ref },
+      { repo: spec.repo, ref },
       { scope: spec.attempt?.batchId ?? sessionId, signal: this.halt.signal },
     )
     const checkout = await Checkout.open(base, checkoutIn(folder))

@@ -27,7 +27,9 @@ export function git(args: readonly string[], { cwd, env, input = '', allowedCode
     const child = execFile('git', args, options, (error, stdout, stderr) => {
       if (!error || error.code === allowedCode) return resolve(stdout)
       const isTooLarge = error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER'
-      const why = isTooLarge ? `it has over ${MAX_PACK_BYTES / 2 ** 20} MiB` : stderr.toString().trim() || messageOf(error)
+      const why = isTooLarge
+        ? `it has over ${MAX_PACK_BYTES / 2 ** 20} MiB`
+        : stderr.toString().trim() || messageOf(error)
       reject(new FleetError('GIT_FAILED', `git ${args[0]}: ${why}`, { cause: error }))
     })
     // If git ends before it has read all, its exit code says why.
@@ -35,4 +37,5 @@ export function git(args: readonly string[], { cwd, env, input = '', allowedCode
   })
 }
 
-export const recordsOf = (output: Buffer, end: '\0' | '\n'): string[] => output.toString('latin1').split(end).slice(0, -1)
+export const recordsOf = (output: Buffer, end: '\0' | '\n'): string[] =>
+  output.toString('latin1').split(end).slice(0, -1)

@@ -29,7 +29,10 @@ interface Manifest {
 }
 
 export function encodePack({ changes, objects, index }: Pack): Promise<Buffer> {
-  const manifest: Manifest = { changes: changes.map(({ content, ...rest }) => ({ ...rest, size: content?.length })), index }
+  const manifest: Manifest = {
+    changes: changes.map(({ content, ...rest }) => ({ ...rest, size: content?.length })),
+    index,
+  }
   const contents = [...changes.map(({ content }) => content), objects].filter((bytes) => bytes !== undefined)
   return promisify(gzip)(Buffer.concat([Buffer.from(`${JSON.stringify(manifest)}\n`), ...contents]))
 }

@@ -68,7 +68,11 @@ export class Repository {
     const input = paths.map((path) => `./${path}\0`).join('')
     const options = { cwd: this.folder, env: { GIT_DIR: this.ownFolder }, input, allowedCode: 1 }
     const found = await git(['check-ignore', '--no-index', '-z', '--stdin'], options)
-    return new Set(recordsOf(found, '\0').map((path) => path.slice('./'.length)).filter((path) => !this.added.has(path)))
+    return new Set(
+      recordsOf(found, '\0')
+        .map((path) => path.slice('./'.length))
+        .filter((path) => !this.added.has(path)),
+    )
   }
 
   /** Whether the index file may have changed since this was last asked. */

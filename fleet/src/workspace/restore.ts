@@ -29,8 +29,12 @@ const READ = `
 
 async function* newestFirst(database: Database, range: PackRange): AsyncIterable<Pack> {
   const { sessionId, count = END, beforeSeq = END } = range
-  for (let below = count; below > 0; ) {
-    const { rows } = await database.query<{ number: number; data: Buffer }>(READ, [sessionId, below, Math.min(beforeSeq, END)])
+  for (let below = count; below > 0;) {
+    const { rows } = await database.query<{ number: number; data: Buffer }>(READ, [
+      sessionId,
+      below,
+      Math.min(beforeSeq, END),
+    ])
     for (const { data } of rows) yield await decodePack(data)
     below = rows.at(-1)?.number ?? 0
   }
