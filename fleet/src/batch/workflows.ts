@@ -1,0 +1,89 @@
+// A batch is a tree of workflows whose leaves are its slots. No history grows with the number of tasks or of slots.
+import {
+  ChildWorkflowFailure,
+  continueAsNew,
+  executeChild,
+  ParentClosePolicy,
+  proxyActivities,
+  sleep,
+  workflowInfo,
+} from '@temporalio/workflow'
+import { sessionWorkflowId } from '../worker/contract.ts'
+import { sessionWorkflow } from '../worker/session-workflow.ts'
+import { type BatchActivities, type BatchRun, batchWorkflowId, type Slot } from './contract.ts'
+
+const MAX_CHILDREN = 25
+const MAX_HISTORY_EVENTS = 100
+/** A frozen worker keeps the workflow task that it has polled until this runs out. */
+const workflowTaskTimeout = '3s'
+
+const { nextSession, enforceLimits } = proxyActivities<BatchActivities>({
+  startToCloseTimeout: '10s',
+  retry: { initialInterval: '200ms', maximumInterval: '5s' },
+  allowEagerDispatch: false,
+})
+
+const childOptions = ({ batchId, run }: BatchRun, name: string) => ({
+  workflowId: `${batchWorkflowId(batchId)}/${run}/${name}`,
+  workflowTaskTimeout,
+})
+
+const isHistoryLong = (): boolean => workflowInfo().historyLength > MAX_HISTORY_EVENTS
+
+/** Runs a batch's tasks, at most `jobs` at once. Its end also ends the watch on its limits. */
+export async function batchWorkflow({ jobs, ...run }: BatchRun & { readonly jobs: number }): Promise<void> {
+  await Promise.race([
+    slotsWorkflow({ ...run, slot: 0, count: jobs }),
+    executeChild(limitsWorkflow, { ...childOptions(run, 'limits'), args: [run] }),
+  ])
+}
+
+/** Runs `count` slots, from `slot` on. */
+export async function slotsWorkflow(input: Slot & { readonly count: number }): Promise<void> {
+  const { slot: first, count: total, ...run } = input
+  const share = Math.ceil(total / MAX_CHILDREN)
+  const children: Promise<void>[] = []
+  for (let slot = first; slot < first + total; slot += share) {
+    const count = Math.min(share, first + total - slot)
+    children.push(
+      count === 1
+        ? executeChild(slotWorkflow, { ...childOptions(run, `slot-${slot}`), args: [{ ...run, slot }] })
+        : executeChild(slotsWorkflow, { ...childOptions(run, `slots-${slot}+${count}`), args: [{ ...run, slot, count }] }),
+    )
+  }
+  await Promise.all(children)
+}
+
+export async function slotWorkflow(input: Slot & { readonly ended?: string }): Promise<void> {
+  let { ended } = input
+  while (!isHistoryLong()) {
+    const sessionId = await nextSession({ ...input, ended })
+    if (sessionId === null) return
+    ended = (await driveToEnd(sessionId)) ? sessionId : undefined
+  }
+  await continueAsNew<typeof slotWorkflow>({ ...input, ended })
+}
+
+/** False if the session's workflow was not ours to wait for, or was stopped. The caller then looks again. */
+async function driveToEnd(sessionId: string): Promise<boolean> {
+  try {
+    await executeChild(sessionWorkflow, {
+      workflowId: sessionWorkflowId(sessionId),
+      args: [{ sessionId }],
+      // Submitting the batch again replaces its slots, and must not interrupt its sessions.
+      parentClosePolicy: ParentClosePolicy.ABANDON,
+      workflowTaskTimeout,
+    })
+    return true
+  } catch (error) {
+    const isRunning = error instanceof Error && error.name === 'WorkflowExecutionAlreadyStartedError'
+    if (!isRunning && !(error instanceof ChildWorkflowFailure)) throw error
+    await sleep('1s')
+    return false
+  }
+}
+
+export async function limitsWorkflow(run: BatchRun): Promise<void> {
+  while (!isHistoryLong()) await sleep((await enforceLimits(run)).againInMs)
+  await continueAsNew<typeof limitsWorkflow>(run)
+}
