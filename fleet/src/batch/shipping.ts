@@ -18,13 +18,14 @@ const SHA256_LENGTH = 64
 /** The commit that `ref` names in the repository at `path`, or undefined if this machine has no such thing. */
 export async function localCommit(path: string, ref = 'HEAD'): Promise<string | undefined> {
   if (!existsSync(join(path, '.git')) && !existsSync(join(path, 'HEAD'))) return undefined
-  return git(path, ['rev-parse', '--verify', '--end-of-options', `${ref}^{commit}`]).catch(() => undefined)
+  const find = (name: string) => git(path, ['rev-parse', '--verify', '--end-of-options', `${name}^{commit}`])
+  return find(ref).catch(() => find(`refs/remotes/origin/${ref}`).catch(() => undefined))
 }
 
 /** Stores these commits with their history as one pack, except those that are stored already. */
 export async function shipCommits(db: Queryable, path: string, commits: readonly string[]): Promise<void> {
   const { rows } = await db.query<{ commit: string }>(
-    'SELECT unnest($1::text[]) AS commit EXCEPT SELECT commit FROM reins.shipped_commits',
+    'SELECT unnest($1::text[]) AS commit EXCEPT SELECT commit FROM shipped_commits',
     [commits],
   )
   if (rows.length === 0) return
@@ -34,8 +35,8 @@ export async function shipCommits(db: Queryable, path: string, commits: readonly
   const shipment = randomUUID()
   // A submitter that was killed, or that met the limit, has left parts that no commit names.
   await db.query(
-    `DELETE FROM reins.shipped_parts p WHERE stored_at < now() - interval '1 day'
-     AND NOT EXISTS (SELECT FROM reins.shipped_commits c WHERE c.shipment = p.shipment)`,
+    `DELETE FROM shipped_parts p WHERE stored_at < now() - interval '1 day'
+     AND NOT EXISTS (SELECT FROM shipped_commits c WHERE c.shipment = p.shipment)`,
   )
   await git(path, ['pack-objects', '--revs', '--stdout', '-q'], [`${missing.join('\n')}\n`], async (pack) => {
     let number = 0
@@ -43,13 +44,13 @@ export async function shipCommits(db: Queryable, path: string, commits: readonly
       if (number * PART_BYTES >= MAX_BYTES) {
         throw new FleetError('REPO_TOO_LARGE', `${path} is over 1 GiB, too large to send to workers. Name it by a URL`)
       }
-      const sql = 'INSERT INTO reins.shipped_parts (shipment, number, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING'
+      const sql = 'INSERT INTO shipped_parts (shipment, number, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING'
       await db.query(sql, [shipment, number++, part])
     }
     return ''
   })
   await db.query(
-    `INSERT INTO reins.shipped_commits (commit, shipment, shallow) SELECT unnest($1::text[]), $2, $3
+    `INSERT INTO shipped_commits (commit, shipment, shallow) SELECT unnest($1::text[]), $2, $3
      ON CONFLICT DO NOTHING`,
     [missing, shipment, shallow],
   )
@@ -62,7 +63,7 @@ export async function receiveRepository(
   cache: string,
 ): Promise<string> {
   const { rows } = await db.query<{ shipment: string; shallow: string }>(
-    'SELECT shipment, shallow FROM reins.shipped_commits WHERE commit = $1',
+    'SELECT shipment, shallow FROM shipped_commits WHERE commit = $1',
     [ref],
   )
   if (!rows[0]) return repo
@@ -78,7 +79,7 @@ export async function receiveRepository(
 const underWay = new Map<string, Promise<void>>()
 
 async function unpack(db: Queryable, { shipment, shallow }: { shipment: string; shallow: string }, folder: string) {
-  const sql = 'SELECT commit FROM reins.shipped_commits WHERE shipment = $1'
+  const sql = 'SELECT commit FROM shipped_commits WHERE shipment = $1'
   const commits = (await db.query<{ commit: string }>(sql, [shipment])).rows.map(({ commit }) => commit)
   await mkdir(join(folder, '..'), { recursive: true })
   const draft = await mkdtemp(`${folder}-`)
@@ -100,7 +101,7 @@ async function unpack(db: Queryable, { shipment, shallow }: { shipment: string; 
 
 async function* storedParts(db: Queryable, shipment: string): AsyncGenerator<Buffer> {
   for (let number = 0; ; number++) {
-    const sql = 'SELECT data FROM reins.shipped_parts WHERE shipment = $1 AND number = $2'
+    const sql = 'SELECT data FROM shipped_parts WHERE shipment = $1 AND number = $2'
     const { rows } = await db.query<{ data: Buffer }>(sql, [shipment, number])
     if (!rows[0]) return
     yield rows[0].data

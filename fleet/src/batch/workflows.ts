@@ -36,6 +36,8 @@ export async function batchWorkflow({ jobs, ...run }: BatchRun & { readonly jobs
     slotsWorkflow({ ...run, slot: 0, count: jobs }),
     executeChild(limitsWorkflow, { ...childOptions(run, 'limits'), args: [run] }),
   ])
+  // A session that an earlier submission started may still be running.
+  await enforceLimits(run)
 }
 
 /** Runs `count` slots, from `slot` on. */

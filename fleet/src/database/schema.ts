@@ -1,4 +1,5 @@
 // The tables, and how a database is brought up to date. A released migration never changes: add another.
+import { BATCH_SCHEMA } from '../batch/schema.ts'
 import { ORDERS_SCHEMA } from '../orders/schema.ts'
 
 export const MIGRATIONS: readonly string[] = [
@@ -47,6 +48,7 @@ export const MIGRATIONS: readonly string[] = [
   );
   ALTER TABLE packs ALTER data SET STORAGE EXTERNAL;
   ${ORDERS_SCHEMA}
+  ${BATCH_SCHEMA}
   `,
 ]
 
