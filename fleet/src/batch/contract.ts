@@ -16,11 +16,8 @@ export interface Slot extends BatchRun {
 }
 
 export interface BatchActivities {
-  /**
-   * The session that the slot should have driven next, or null once there is nothing more for it. `ended` is the
-   * session whose workflow has just ended.
-   */
-  nextSession(input: Slot & { readonly ended?: string }): Promise<string | null>
+  /** The session that the slot should have driven next, or null once there is nothing more for it. */
+  nextSession(input: Slot): Promise<string | null>
   /** Stops the sessions of a batch that was cancelled or has spent its budget. It says when to look again. */
   enforceLimits(input: BatchRun): Promise<{ readonly againInMs: number }>
 }

@@ -15,7 +15,7 @@ import { type BatchActivities, type BatchRun, batchWorkflowId, type Slot } from 
 const MAX_CHILDREN = 25
 const MAX_HISTORY_EVENTS = 100
 /** A frozen worker keeps the workflow task that it has polled until this runs out. */
-const workflowTaskTimeout = '3s'
+const workflowTaskTimeout = 3000
 
 const { nextSession, enforceLimits } = proxyActivities<BatchActivities>({
   startToCloseTimeout: '10s',
@@ -56,18 +56,20 @@ export async function slotsWorkflow(input: Slot & { readonly count: number }): P
   await Promise.all(children)
 }
 
-export async function slotWorkflow(input: Slot & { readonly ended?: string }): Promise<void> {
-  let { ended } = input
+export async function slotWorkflow(slot: Slot): Promise<void> {
+  let last: string | undefined
   while (!isHistoryLong()) {
-    const sessionId = await nextSession({ ...input, ended })
+    const sessionId = await nextSession(slot)
     if (sessionId === null) return
-    ended = (await driveToEnd(sessionId)) ? sessionId : undefined
+    if (sessionId === last) await sleep('1s')
+    await drive(sessionId)
+    last = sessionId
   }
-  await continueAsNew<typeof slotWorkflow>({ ...input, ended })
+  await continueAsNew<typeof slotWorkflow>(slot)
 }
 
-/** False if the session's workflow was not ours to wait for, or was stopped. The caller then looks again. */
-async function driveToEnd(sessionId: string): Promise<boolean> {
+/** It may return early: if the session was stopped, or if someone else started its workflow. The slot then asks again. */
+async function drive(sessionId: string): Promise<void> {
   try {
     await executeChild(sessionWorkflow, {
       workflowId: sessionWorkflowId(sessionId),
@@ -76,12 +78,9 @@ async function driveToEnd(sessionId: string): Promise<boolean> {
       parentClosePolicy: ParentClosePolicy.ABANDON,
       workflowTaskTimeout,
     })
-    return true
   } catch (error) {
     const isRunning = error instanceof Error && error.name === 'WorkflowExecutionAlreadyStartedError'
     if (!isRunning && !(error instanceof ChildWorkflowFailure)) throw error
-    await sleep('1s')
-    return false
   }
 }
 
