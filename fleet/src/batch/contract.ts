@@ -4,6 +4,9 @@ export const BATCH_WORKFLOW = 'batchWorkflow'
 
 export const batchWorkflowId = (batchId: string): string => `batch-${batchId}`
 
+/** A batch's activities have a queue of their own, or they would wait for ever on workers that are full of sessions. */
+export const batchQueueOf = (taskQueue: string): string => `${taskQueue}-batches`
+
 /** One submission of a batch. A later one takes its tasks over, and what is left of this one then does nothing. */
 export interface BatchRun {
   readonly batchId: string

@@ -10,14 +10,15 @@ import {
 } from '@temporalio/workflow'
 import { sessionWorkflowId } from '../worker/contract.ts'
 import { sessionWorkflow } from '../worker/session-workflow.ts'
-import { type BatchActivities, type BatchRun, batchWorkflowId, type Slot } from './contract.ts'
+import { type BatchActivities, batchQueueOf, type BatchRun, batchWorkflowId, type Slot } from './contract.ts'
 
 const MAX_CHILDREN = 25
 const MAX_HISTORY_EVENTS = 100
 /** A frozen worker keeps the workflow task that it has polled until this runs out. */
 const workflowTaskTimeout = 3000
 
-const { nextSession, enforceLimits } = proxyActivities<BatchActivities>({
+const activities = (): BatchActivities => proxyActivities<BatchActivities>({
+  taskQueue: batchQueueOf(workflowInfo().taskQueue),
   startToCloseTimeout: '10s',
   retry: { initialInterval: '200ms', maximumInterval: '5s' },
   allowEagerDispatch: false,
@@ -37,7 +38,7 @@ export async function batchWorkflow({ jobs, ...run }: BatchRun & { readonly jobs
     executeChild(limitsWorkflow, { ...childOptions(run, 'limits'), args: [run] }),
   ])
   // A session that an earlier submission started may still be running.
-  await enforceLimits(run)
+  await activities().enforceLimits(run)
 }
 
 /** Runs `count` slots, from `slot` on. */
@@ -59,7 +60,7 @@ export async function slotsWorkflow(input: Slot & { readonly count: number }): P
 export async function slotWorkflow(slot: Slot): Promise<void> {
   let last: string | undefined
   while (!isHistoryLong()) {
-    const sessionId = await nextSession(slot)
+    const sessionId = await activities().nextSession(slot)
     if (sessionId === null) return
     if (sessionId === last) await sleep('1s')
     await drive(sessionId)
@@ -85,6 +86,6 @@ async function drive(sessionId: string): Promise<void> {
 }
 
 export async function limitsWorkflow(run: BatchRun): Promise<void> {
-  while (!isHistoryLong()) await sleep((await enforceLimits(run)).againInMs)
+  while (!isHistoryLong()) await sleep((await activities().enforceLimits(run)).againInMs)
   await continueAsNew<typeof limitsWorkflow>(run)
 }
