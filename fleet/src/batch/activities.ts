@@ -32,7 +32,7 @@ async function nextSession(db: Database, slot: Slot): Promise<string | null> {
     if (!taken) return null
     const result = await resultOf(db, taken.session_id)
     if (result) await recordAttempt(db, slot, taken, result, batch.settings)
-    else return batch.stopped ? null : describeSession(db, taken, batch.settings)
+    else return batch.stopped ? null : describeSession(db, slot, taken, batch.settings)
   }
 }
 
@@ -96,9 +96,10 @@ async function recordAttempt(db: Database, slot: Slot, taken: TakenTask, result:
 }
 
 /** Stores what a worker needs to run the attempt. Its next drive gets the flags and budgets of the last submission. */
-async function describeSession(db: Database, taken: TakenTask, settings: BatchSettings): Promise<string> {
+async function describeSession(db: Database, { batchId }: Slot, taken: TakenTask, settings: BatchSettings): Promise<string> {
   const task = JSON.parse(taken.task) as BatchTask
-  const attempt = { task, flags: settings.flags, canAsk: settings.canAsk, needsPrice: settings.budget !== undefined }
+  const { flags, unattended, budget } = settings
+  const attempt = { task, flags, unattended, batchId, needsPrice: budget !== undefined }
   const spec: SessionSpec = { repo: task.repo, ref: taken.commit ?? task.ref, setup: task.setup, attempt }
   await db.query(
     `INSERT INTO specs (session_id, spec) VALUES ($1, $2)

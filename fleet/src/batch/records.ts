@@ -8,7 +8,7 @@ export interface BatchSettings {
   /** What the batch's sessions on this fleet may cost together, in US dollars. */
   readonly budget?: number
   readonly flags: ConfigFlags
-  readonly canAsk: boolean
+  readonly unattended?: boolean
 }
 
 export interface BatchRecord {

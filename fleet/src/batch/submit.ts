@@ -19,7 +19,7 @@ const ROWS_AT_ONCE = 200
 export async function submit(
   { db, temporal, taskQueue }: Fleet,
   batch: Batch,
-  options: Pick<BatchSettings, 'flags' | 'canAsk'>,
+  options: Pick<BatchSettings, 'flags' | 'unattended'>,
 ): Promise<void> {
   for (const { task } of batch.tasks) refuseCredentials(task)
   const commits = await shipLocalRepositories(db, batch)

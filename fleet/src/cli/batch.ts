@@ -11,8 +11,8 @@ import { connectTemporal } from '../temporal.ts'
 const PATIENCE_MS = 10 * 60_000
 
 export async function batch(file: string, flags: BatchFlags & FleetFlags): Promise<void> {
-  const { profile, plugin, set, mode, allow, ask, deny } = flags
-  const options = { flags: { profile, plugin, set, mode, allow, ask, deny }, canAsk: !flags.unattended }
+  const { mode, allow, ask, deny, unattended } = flags
+  const options = { flags: { mode, allow, ask, deny }, unattended }
   process.exitCode = await runBatchCommand(file, flags, async (work, note) => {
     const settings = resolveSettings(flags)
     const db = await Database.connect({ url: settings.databaseUrl, patienceMs: PATIENCE_MS })
