@@ -39,7 +39,7 @@ const PARTS = {
   acp: below('frontends/acp/'),
   testing: below('testing/'),
   doctor: below('host/doctor/'),
-  batch: below('batch.ts', 'host/batch/', 'frontends/cli/batch/(?!options)'),
+  batch: below('batch.ts', 'host/batch/', 'frontends/cli/(output/)?batch(?!-options)'),
   trajectory: below('host/(atif|trajectory)/'),
   commands: below('frontends/cli/(sessions/|acp|answer|chat|config|demo|doctor|send|wait|web)'),
   socket: below('host/socket/(?!address|control|lines)'),
