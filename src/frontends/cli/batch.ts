@@ -25,11 +25,14 @@ export function batch(file: string, flags: LocalFlags): Promise<number> {
         warnings.add(text)
       },
     })
+    // While every task waits for a person, nothing else keeps the process alive.
+    const keepAlive = setInterval(() => {}, 2 ** 30)
     try {
       // A mistake in the flags or the configuration is reported once, and not as the failure of every task.
       if (run.tasks.length > 0) await manager.workspace(run.folder.privatePath)
       await new LocalScheduler(run, { manager, note, keepCheckouts: flags.keepCheckouts }).runAll()
     } finally {
+      clearInterval(keepAlive)
       for (const failure of await manager.close()) note(messageOf(failure))
     }
   })
