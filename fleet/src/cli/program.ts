@@ -1,4 +1,5 @@
 import { Command } from 'commander'
+import type { run as pull } from '../pull.ts'
 import type { FleetFlags } from '../settings.ts'
 import type { WorkerFlags } from '../worker/command.ts'
 import { withWorkerFlags } from '../worker/flags.ts'
@@ -16,6 +17,13 @@ export function createProgram(): Command {
       const settings = (await import('../settings.ts')).resolveSettings(flags)
       await (await import('../worker/command.ts')).runWorkerCommand(settings, flags)
     })
+
+  withFleetFlags(program.command('pull'))
+    .description('copy a session, its subagents and its files to this machine, for reins --resume')
+    .argument('<id>', "the session's id, or the start of it")
+    .argument('[dir]', 'an empty or new folder for the files (default: ./ID)')
+    .option('--repo <path-or-url>', "where to find the session's repository, if not where the workers do")
+    .action(async (...args: Parameters<typeof pull>) => (await import('../pull.ts')).run(...args))
 
   return program
 }
