@@ -1,0 +1,67 @@
+// What clients read of a fleet beside its logs.
+import { ReinsError } from 'reins'
+import type { PublishedState } from '../orders/live.ts'
+import type { Queryable } from '../orders/schema.ts'
+
+/** Where a session stands, all read at one moment. */
+export interface SessionStatus {
+  readonly nextSeq: number
+  /** Changes with its title. */
+  readonly titles: string
+  /** The session whose holder runs this one: itself, unless it is a subagent. */
+  readonly rootId: string
+  /** Whether a worker has the root's lease. */
+  readonly isHeld: boolean
+  /** The root's. It is there before the holder takes any order, and outlasts one that dies. */
+  readonly published: PublishedState | undefined
+}
+
+export const notFound = (id: string): ReinsError => new ReinsError('SESSION_NOT_FOUND', `there is no session "${id}"`)
+
+export async function statusOf(db: Queryable, id: string): Promise<SessionStatus> {
+  const { rows } = await db.query<Omit<SessionStatus, 'published'> & { state: string | null }>(
+    `WITH RECURSIVE line AS (
+       SELECT id, spawned_by, held_until, 0 AS depth FROM sessions WHERE id = $1
+       UNION ALL
+       SELECT s.id, s.spawned_by, s.held_until, depth + 1 FROM sessions s JOIN line ON s.id = line.spawned_by
+       WHERE depth < 100
+     ), root AS (SELECT * FROM line ORDER BY depth DESC LIMIT 1)
+     SELECT own.next_seq AS "nextSeq", concat(own.prompt_title, own.given_title) AS titles, root.id AS "rootId",
+       coalesce(root.held_until > now(), false) AS "isHeld", specs.state
+     FROM sessions own, root LEFT JOIN specs ON specs.session_id = root.id WHERE own.id = $1`,
+    [id],
+  )
+  if (!rows[0]) throw notFound(id)
+  const { state, ...status } = rows[0]
+  return { ...status, published: state === null ? undefined : (JSON.parse(state) as PublishedState) }
+}
+
+/** The seq after the last event of each subagent, at any depth. */
+export async function subagentEnds(db: Queryable, id: string): Promise<Map<string, number>> {
+  const { rows } = await db.query<{ id: string; next_seq: number }>(
+    `WITH RECURSIVE family AS (
+       SELECT id, next_seq FROM sessions WHERE spawned_by = $1
+       UNION
+       SELECT s.id, s.next_seq FROM sessions s JOIN family ON s.spawned_by = family.id
+     ) SELECT * FROM family WHERE id IS NOT NULL`,
+    [id],
+  )
+  return new Map(rows.map((row) => [row.id, row.next_seq]))
+}
+
+/** The published states, by session. */
+export async function publishedStates(db: Queryable): Promise<Map<string, PublishedState>> {
+  const { rows } = await db.query<{ session_id: string; state: string }>(
+    'SELECT session_id, state FROM specs WHERE state IS NOT NULL',
+  )
+  return new Map(rows.map((row) => [row.session_id, JSON.parse(row.state) as PublishedState]))
+}
+
+/** The repository of each of these sessions that has one. */
+export async function repositoriesOf(db: Queryable, ids: readonly string[]): Promise<Map<string, string>> {
+  const { rows } = await db.query<{ session_id: string; spec: string }>(
+    'SELECT session_id, spec FROM specs WHERE session_id = ANY($1)',
+    [ids],
+  )
+  return new Map(rows.map((row) => [row.session_id, (JSON.parse(row.spec) as { repo: string }).repo]))
+}
