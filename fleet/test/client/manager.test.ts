@@ -1,0 +1,119 @@
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import type { SessionClient } from 'reins'
+import { expect, test } from 'vitest'
+import { eventually, scratch } from '../../../test/support/system.ts'
+import { parseSource } from '../../src/client/source.ts'
+import { freshSettings, query } from '../support/fleet.ts'
+import { commitAll, managerFor, workerFor, workerHome } from './support.ts'
+
+const KEY = 'laptop-key-0123456789abcdef'
+
+async function watch(client: SessionClient) {
+  const updates: any[] = []
+  await client.events(0, (update) => void updates.push(update))
+  const events = () => updates.flatMap(({ event }) => event ?? [])
+  const state = () => updates.findLast(({ kind }) => kind === 'state').state
+  const turns = (count) =>
+    eventually(() =>
+      expect([events().filter(({ type }) => type === 'turn/end').length, state().isBusy]).toEqual([count, false]),
+    )
+  return { updates, events, state, turns }
+}
+
+test('with no worker, a session can be read and compared, and a message waits for the next', async (context) => {
+  const [settings, home] = [await freshSettings(context), await workerHome()]
+  const repo = commitAll(scratch({ 'a.txt': 'one\n' }))
+  const laptop = scratch({ 'config.yaml': '{}' })
+  writeFileSync(join(laptop, 'credentials'), `DEEPSEEK_API_KEY=${KEY}\n`, { mode: 0o600 })
+  const manager = await managerFor(settings, { home: laptop })
+  const first = await workerFor(settings, { home, flags: { mode: 'full' } })
+  const client = await manager.create({ cwd: repo })
+  const seen = await watch(client)
+  await client.send({ as: 'followup', text: 'echo two >> a.txt' })
+  await client.send({ as: 'followup', text: 'echo new > b.txt' })
+  await seen.turns(2)
+  await first.stop()
+  await eventually(() => expect(seen.state().holder).toBe('nobody'))
+  expect(seen.updates).toContainEqual({ kind: 'released', cause: 'closed' })
+
+  const orders = () => query(settings.databaseUrl, 'select id, call from orders order by id')
+  const before = await orders()
+  expect(await manager.list(repo)).toMatchObject([{ id: client.id, status: 'idle', cwd: repo }])
+  expect(await manager.newest(repo)).toBe(client.id)
+  expect((await client.history()).turns.map(({ prompt }) => prompt)).toEqual(['echo two >> a.txt', 'echo new > b.txt'])
+  const changed = (patch) => patch.match(/^[+-]\w+$/gm)
+  expect(changed(await manager.changes(client.id))).toEqual(['+two', '+new'])
+  expect(changed(await manager.changes(client.id, 2))).toEqual(['+new'])
+  expect(changed((await client.diff({ from: 'now', to: 0, path: 'a.txt' })).patch)).toEqual(['-two'])
+  await expect(client.diff({ from: 0, to: 3 })).rejects.toMatchObject({ code: 'USAGE' })
+  await expect(client.answer('gone', { text: 'yes' })).rejects.toMatchObject({ code: 'NO_SUCH_ASK' })
+  await eventually(async () => expect(await client.cancel()).toEqual({ wasRunning: false, unsent: [] }))
+  await client.whenIdle()
+  expect(await client.rename(`about ${KEY}`)).toEqual({ title: 'about [redacted]' })
+  expect(await orders()).toEqual(before)
+
+  const impatient = await managerFor(settings, { home: laptop, patienceMs: 0 })
+  const other = await impatient.connect(client.id)
+  const refusals = await Promise.all(
+    [
+      other.send({ as: 'followup', text: `cat a.txt b.txt > c.txt # ${KEY}` }),
+      other.runShell(`echo ${KEY} > never.txt`),
+      impatient.create({ cwd: repo }),
+    ].map((action) => action.catch((error) => `${error.code}: ${error.message}`)),
+  )
+  expect(refusals).toEqual(
+    ['Your message is kept', 'Nothing was changed', 'Nothing was changed'].map((outcome) =>
+      expect.stringMatching(new RegExp(`^NO_WORKER: no worker .*reins-fleet worker.*${outcome}`)),
+    ),
+  )
+  const waiting = (await orders()).slice(before.length)
+  expect(waiting.map(({ call }) => JSON.parse(call).args[0].text)).toEqual(['cat a.txt b.txt > c.txt # [redacted]'])
+
+  await workerFor(settings, { home })
+  await seen.turns(3)
+  expect(changed(await manager.changes(client.id, 3))).toEqual(['+one', '+two', '+new'])
+  expect(changed((await client.diff({ from: 1, to: 2 })).patch)).toEqual(['+new'])
+  expect(seen.events().map(({ seq }) => seq)).toEqual(seen.events().map((_event, index) => index))
+  expect(await manager.list()).toHaveLength(1)
+})
+
+test('a watcher outlasts lost connections, the list tells who is needed, and a deletion stops the work', async (context) => {
+  const settings = await freshSettings(context)
+  await workerFor(settings, { home: await workerHome() })
+  const [manager, elsewhere] = [await managerFor(settings), await managerFor(settings)]
+  const client = await manager.create({ cwd: commitAll(scratch()), flags: { mode: 'ask' } })
+  const seen = await watch(await elsewhere.connect(client.id))
+  await Promise.all([1, 2, 3].map(async () => watch(await elsewhere.connect(client.id))))
+  const others = 'from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()'
+  const listeners = () => query(settings.databaseUrl, `select pid ${others} and query like 'LISTEN%'`)
+  // One for the worker, and one for each manager.
+  await eventually(async () => expect(await listeners()).toHaveLength(3))
+  const lost = (await listeners()).map(({ pid }) => pid)
+  await query(settings.databaseUrl, `select pg_terminate_backend(pid) ${others}`)
+  await eventually(async () => expect((await listeners()).filter(({ pid }) => !lost.includes(pid))).toHaveLength(3))
+
+  const status = async () => (await elsewhere.list())[0]?.status
+  await client.send({ as: 'followup', text: 'touch x; echo $((6 * 7)); sleep 600' })
+  await eventually(async () => expect([await status(), seen.state().asks.length]).toEqual(['asking', 1]))
+  await client.answer(seen.state().asks[0].id, { approval: { kind: 'once' } })
+  await eventually(() => expect(seen.updates).toContainEqual(expect.objectContaining({ kind: 'output', text: '42\n' })))
+  expect(await status()).toBe('running')
+
+  await manager.delete(client.id)
+  await eventually(() => expect(seen.updates.at(-1)).toMatchObject({ kind: 'end', cause: 'deleted' }))
+  expect(await elsewhere.list()).toEqual([])
+  await expect(client.carryOn()).rejects.toMatchObject({ code: 'SESSION_NOT_FOUND' })
+
+  await expect(manager.create({ cwd: scratch() })).rejects.toMatchObject({ code: 'NO_REPOSITORY' })
+  await expect(manager.create({ cwd: `${scratch()}/missing` })).rejects.toThrow(/missing/)
+  expect(await query(settings.databaseUrl, 'select from specs')).toEqual([])
+})
+
+test('a repository is a path or a URL with an optional ref, and never an option', () => {
+  expect(parseSource('git@example.com:a/b.git#v1')).toEqual({ repo: 'git@example.com:a/b.git', ref: 'v1' })
+  const odd = scratch({ 'c#/file': '' })
+  expect(parseSource(`${odd}/c#`)).toEqual({ repo: `${odd}/c#` })
+  for (const bad of ['', 'relative', '--upload-pack=x:y', 'ext::sh', '/a#--all', '/a#', '/a\nb', '/'.repeat(5000)])
+    expect(() => parseSource(bad), bad).toThrow(expect.objectContaining({ code: 'USAGE' }))
+})
