@@ -13,6 +13,8 @@ export const CHANNELS = {
   results: 'reins_results',
   /** The id of a session whose live state has changed. */
   state: 'reins_state',
+  /** The id of a session whose attempt must stop after its step, in such a way that it can go on. */
+  pause: 'reins_pause',
   /** A `LiveOutput`, as JSON. */
   output: 'reins_output',
 } as const
@@ -24,8 +26,10 @@ CREATE TABLE specs (
   spec text NOT NULL,
   drive bigint NOT NULL DEFAULT 0,
   attempt integer NOT NULL DEFAULT 0,
-  is_stopped boolean NOT NULL DEFAULT false,
+  -- False while a turn may be under way, and true after a cancel or an idle drive. It is null before any work.
+  is_stopped boolean,
   state text,
+  progress text,
   failure text,
   outcome text,
   patch bytea
@@ -38,6 +42,7 @@ CREATE TABLE orders (
   is_begun boolean NOT NULL DEFAULT false,
   result text,
   placed_at timestamptz NOT NULL DEFAULT now(),
+  swept_at timestamptz,
   done_at timestamptz,
   UNIQUE (session_id, key)
 );
