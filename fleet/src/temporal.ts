@@ -7,9 +7,7 @@ export async function connectTemporal({ temporal, namespace }: FleetSettings): P
   // This one makes no retries, so that a wrong certificate or address is told at once and with its cause.
   const probe = Connection.lazy({ ...temporal, interceptors: [] })
   try {
-    await probe.withDeadline(Date.now() + 15_000, () =>
-      probe.workflowService.describeNamespace({ namespace }),
-    )
+    await probe.withDeadline(Date.now() + 15_000, () => probe.workflowService.describeNamespace({ namespace }))
     return new Client({ connection: Connection.lazy(temporal), namespace })
   } catch (cause) {
     const where = `Temporal at ${temporal.address} (namespace ${namespace}, ${temporal.tls ? 'with' : 'no'} TLS)`

@@ -17,12 +17,13 @@ const MAX_HISTORY_EVENTS = 100
 /** A frozen worker keeps the workflow task that it has polled until this runs out. */
 const workflowTaskTimeout = 3000
 
-const activities = (): BatchActivities => proxyActivities<BatchActivities>({
-  taskQueue: batchQueueOf(workflowInfo().taskQueue),
-  startToCloseTimeout: '10s',
-  retry: { initialInterval: '200ms', maximumInterval: '5s' },
-  allowEagerDispatch: false,
-})
+const activities = (): BatchActivities =>
+  proxyActivities<BatchActivities>({
+    taskQueue: batchQueueOf(workflowInfo().taskQueue),
+    startToCloseTimeout: '10s',
+    retry: { initialInterval: '200ms', maximumInterval: '5s' },
+    allowEagerDispatch: false,
+  })
 
 const childOptions = ({ batchId, run }: BatchRun, name: string) => ({
   workflowId: `${batchWorkflowId(batchId)}/${run}/${name}`,
@@ -51,7 +52,10 @@ export async function slotsWorkflow(input: Slot & { readonly count: number }): P
     children.push(
       count === 1
         ? executeChild(slotWorkflow, { ...childOptions(run, `slot-${slot}`), args: [{ ...run, slot }] })
-        : executeChild(slotsWorkflow, { ...childOptions(run, `slots-${slot}+${count}`), args: [{ ...run, slot, count }] }),
+        : executeChild(slotsWorkflow, {
+            ...childOptions(run, `slots-${slot}+${count}`),
+            args: [{ ...run, slot, count }],
+          }),
     )
   }
   await Promise.all(children)

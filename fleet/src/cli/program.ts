@@ -17,5 +17,17 @@ export function createProgram(): Command {
       await (await import('../worker/command.ts')).runWorkerCommand(settings, flags)
     })
 
+  withFleetFlags(program.command('serve'))
+    .description("Serve the web app and the HTTP API over the fleet's sessions")
+    .option('--port <number>', 'the port on 127.0.0.1 (default: 7346, or a free one)')
+    .option(
+      '--repo <repo>',
+      'the path or git URL to offer for a new session, with #REF if need be (default: this folder)',
+    )
+    .option('--setup <command>', 'run this in each checkout of a new session')
+    .option('--model <provider/id>', "the model of new sessions (default: the worker's)")
+    .option('--base-url <url>', "that model's address, as the workers reach it")
+    .action(async (flags: FleetFlags) => (await import('../client/serve.ts')).serve(flags))
+
   return program
 }

@@ -225,7 +225,11 @@ export class FleetClient implements Reins.SessionClient {
   }
 
   /** Orders are placed one at a time, since their ids decide the order in which the holder begins them. */
-  private async order<Result>(method: OrderMethod, args: readonly unknown[], shortcut?: Shortcut<Result>): Promise<Result> {
+  private async order<Result>(
+    method: OrderMethod,
+    args: readonly unknown[],
+    shortcut?: Shortcut<Result>,
+  ): Promise<Result> {
     const { shared, owner, closed } = this
     closed.signal.throwIfAborted()
     const place = async (): Promise<() => Promise<Result>> => {

@@ -144,7 +144,11 @@ export class Dispatcher {
 
   private async hasPollers(): Promise<boolean> {
     const { temporal, taskQueue } = this.options
-    const request = { namespace: temporal.options.namespace, taskQueue: { name: taskQueue }, taskQueueType: WORKFLOW_QUEUE }
+    const request = {
+      namespace: temporal.options.namespace,
+      taskQueue: { name: taskQueue },
+      taskQueueType: WORKFLOW_QUEUE,
+    }
     const { pollers } = await this.withDeadline(() => temporal.workflowService.describeTaskQueue(request))
     return pollers.length > 0
   }

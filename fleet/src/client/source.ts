@@ -20,7 +20,10 @@ export function parseSource(given: string): Pick<SessionSpec, 'repo' | 'ref'> {
   const at = existsSync(text) ? -1 : text.lastIndexOf('#')
   const [repo, ref] = at < 0 ? [text] : [text.slice(0, at), text.slice(at + 1)]
   if (!isAbsolute(repo) && !URL_LIKE.test(repo))
-    throw new ReinsError('USAGE', `a repository is an absolute path or a git URL, which "${hideCredentials(repo)}" is not`)
+    throw new ReinsError(
+      'USAGE',
+      `a repository is an absolute path or a git URL, which "${hideCredentials(repo)}" is not`,
+    )
   if (ref === '' || ref?.startsWith('-')) throw new ReinsError('USAGE', `"${ref}" is not a branch, a tag or a commit`)
   return { repo, ref }
 }
