@@ -1,0 +1,40 @@
+import { type BatchFlags, batchIdOf, runBatchCommand } from 'reins/batch'
+import { follow } from '../batch/follow.ts'
+import { cancelBatch } from '../batch/records.ts'
+import { submit } from '../batch/submit.ts'
+import { Database } from '../database/database.ts'
+import { FleetError } from '../database/errors.ts'
+import { type FleetFlags, resolveSettings } from '../settings.ts'
+import { connectTemporal } from '../temporal.ts'
+
+/** The submitter outlasts a long absence of the database, since nothing is gained by giving up. */
+const PATIENCE_MS = 10 * 60_000
+
+export async function batch(file: string, flags: BatchFlags & FleetFlags): Promise<void> {
+  const { mode, allow, ask, deny, unattended } = flags
+  const options = { flags: { mode, allow, ask, deny }, unattended }
+  process.exitCode = await runBatchCommand(file, flags, async (work, note) => {
+    const settings = resolveSettings(flags)
+    const db = await Database.connect({ url: settings.databaseUrl, patienceMs: PATIENCE_MS })
+    try {
+      const fleet = { db, temporal: await connectTemporal(settings), taskQueue: settings.taskQueue }
+      try {
+        await submit(fleet, work, options)
+        await follow(fleet, work, note)
+      } finally {
+        await fleet.temporal.connection.close()
+      }
+    } finally {
+      await db.close()
+    }
+  })
+}
+
+export async function cancel(folder: string, flags: FleetFlags): Promise<void> {
+  const batchId = batchIdOf(folder)
+  if (batchId === undefined) throw new FleetError('USAGE', `${folder} is not the output folder of a batch`)
+  const db = await Database.connect({ url: resolveSettings(flags).databaseUrl })
+  const isKnown = await cancelBatch(db, batchId).finally(() => db.close())
+  if (!isKnown) throw new FleetError('NO_SUCH_BATCH', `the batch in ${folder} was never sent to this fleet`)
+  process.stderr.write('Cancelled. Its tasks stop within seconds, and go on if you run the batch again.\n')
+}
