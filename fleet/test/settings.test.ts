@@ -109,7 +109,7 @@ test('Temporal is reached with TLS, a client certificate and an API key', async 
     expect(reach({ tlsCa: client.cert })).rejects.toThrow(/certificate/),
     expect(reach({ tlsServerName: 'other.test' })).rejects.toThrow(/altnames/),
     expect(reach({ tlsCert: undefined, tlsKey: undefined })).rejects.toThrow(/can't use Temporal/),
-    expect(reach({ namespace: 'absent' })).rejects.toThrow(/absent is not found/),
+    expect(connectTemporal({ ...plain, namespace: 'absent' })).rejects.toThrow(/absent is not found/),
   ])
 })
 
