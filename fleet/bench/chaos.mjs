@@ -41,7 +41,9 @@ async function reply({ messages }) {
   const step = Array.from({ length: size.steps }, (_, n) => n + 1).find((n) => !results.includes(`wrote-${n}.`))
   if (!step) return { text: 'Done.' }
   const write = `{ cat ${step - 1}.bin; printf '${id} ${step}\\0'; } > ${step}.bin`
-  return { calls: [{ name: 'bash', arguments: { command: `${write}; ${step === 1 ? 'env; ' : ''}echo wrote-${step}.` } }] }
+  return {
+    calls: [{ name: 'bash', arguments: { command: `${write}; ${step === 1 ? 'env; ' : ''}echo wrote-${step}.` } }],
+  }
 }
 
 function makeTasks() {
@@ -49,7 +51,8 @@ function makeTasks() {
   mkdirSync(repo)
   writeFileSync(join(repo, '0.bin'), 'start\0')
   const author = ['-c', 'user.name=bench', '-c', 'user.email=bench@example.com']
-  for (const args of ['init -q', 'add .', 'commit -qm first']) execFileSync('git', [...author, ...args.split(' ')], { cwd: repo })
+  for (const args of ['init -q', 'add .', 'commit -qm first'])
+    execFileSync('git', [...author, ...args.split(' ')], { cwd: repo })
   const ids = Array.from({ length: size.tasks }, (_, n) => `t${n}`)
   const lines = ids.map((id) => JSON.stringify({ id, repo, prompt: `task ${id}`, until: `test -f ${size.steps}.bin` }))
   writeFileSync(join(folder, 'tasks.jsonl'), lines.join('\n'))
@@ -195,7 +198,10 @@ const checks = {
     ...checkPatches(folder, ids, size.steps),
   ],
   'every log verifies': await checkLogs(db, size.tasks),
-  [`${accepted.length} accepted inputs are each logged once (${refused.length} refused)`]: await checkInputs(db, accepted),
+  [`${accepted.length} accepted inputs are each logged once (${refused.length} refused)`]: await checkInputs(
+    db,
+    accepted,
+  ),
   'never two writers': await checkWriters(db),
   "the model's key is neither in PostgreSQL nor in Temporal's history": await findKey(db, settings, model, KEY),
   [`${takeovers.length} takeovers after SIGKILL, the slowest in ${slowest.toFixed(1)} s, within ${2 * size.heartbeat} s`]:

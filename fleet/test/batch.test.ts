@@ -20,6 +20,7 @@ function project(tasks) {
   for (const args of ['init -q', 'add .', 'commit -qm first']) git(join(cwd, 'repo'), ...args.split(' '))
   return cwd
 }
+const KEY = 'sk-0123456789abcdef0123456789'
 const BATCH = ['batch', 'tasks.jsonl', '--out', 'out', '--json', '--mode', 'full']
 
 test('a batch outlives its submitter and its repository, with attempts and a bound on jobs', async (context) => {
@@ -33,7 +34,7 @@ test('a batch outlives its submitter and its repository, with attempts and a bou
     return bash(id === 'second' && isFirstTry ? 'touch wrong' : `printf '${id}\\0' > ${id}.bin`)
   })
   const cwd = project([
-    { id: 'plain' },
+    { id: 'plain', prompt: `task plain, with ${KEY}` },
     { id: 'second', until: 'test -f second.bin' },
     { id: 'lost', ref: 'no-such-branch' },
   ])
@@ -42,13 +43,17 @@ test('a batch outlives its submitter and its repository, with attempts and a bou
   const temporal = await connectTemporal(settings)
   context.onTestFinished(() => temporal.connection.close())
 
-  const first = reinsFleet(settings, args, { cwd })
+  const first = reinsFleet(settings, args, { cwd, env: { DEEPSEEK_API_KEY: KEY } })
   const root = await eventually(async () => {
     const [{ id }] = await query(settings.databaseUrl, 'SELECT id FROM batches')
-    return temporal.workflow.getHandle(`batch-${id}`, (await temporal.workflow.getHandle(`batch-${id}`).describe()).runId)
+    return temporal.workflow.getHandle(
+      `batch-${id}`,
+      (await temporal.workflow.getHandle(`batch-${id}`).describe()).runId,
+    )
   })
   first.child.kill('SIGKILL')
   await first
+  expect(JSON.stringify(await query(settings.databaseUrl, 'SELECT task FROM batch_tasks'))).not.toContain(KEY)
   execFileSync('mv', ['repo', 'away'], { cwd })
   void reinsFleet(settings, ['worker'])
   await root.result()

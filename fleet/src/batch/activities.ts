@@ -4,6 +4,7 @@ import { type AttemptResult, type BatchTask, failedAttempt, isAnotherAttemptDue 
 import type { Database } from '../database/database.ts'
 import { codeOf, FleetError } from '../database/errors.ts'
 import { liveStateOf } from '../orders/live.ts'
+import { CHANNELS } from '../orders/schema.ts'
 import { failureOf, progressOf, type SessionSpec } from '../orders/specs.ts'
 import { sessionWorkflowId } from '../worker/contract.ts'
 import type { BatchActivities, BatchRun, Slot } from './contract.ts'
@@ -17,7 +18,6 @@ interface TakenTask {
   readonly results: string
 }
 
-const PAUSE_CHANNEL = 'reins_pause'
 const UNIQUE_VIOLATION = '23505'
 
 export function batchActivities(db: Database, temporal: Client): BatchActivities {
@@ -96,7 +96,12 @@ async function recordAttempt(db: Database, slot: Slot, taken: TakenTask, result:
 }
 
 /** Stores what a worker needs to run the attempt. Its next drive gets the flags and budgets of the last submission. */
-async function describeSession(db: Database, { batchId }: Slot, taken: TakenTask, settings: BatchSettings): Promise<string> {
+async function describeSession(
+  db: Database,
+  { batchId }: Slot,
+  taken: TakenTask,
+  settings: BatchSettings,
+): Promise<string> {
   const task = JSON.parse(taken.task) as BatchTask
   const { flags, unattended, budget } = settings
   const attempt = { task, flags, unattended, batchId, needsPrice: budget !== undefined }
@@ -120,7 +125,7 @@ async function enforceLimits(db: Database, temporal: Client, run: BatchRun): Pro
   )
   await Promise.all(
     rows.map(async ({ key, session_id: sessionId, is_wanted: isWanted }) => {
-      await db.notify(PAUSE_CHANNEL, sessionId)
+      await db.notify(CHANNELS.pause, sessionId)
       // A session at work pauses before its next request, so that no reply that is paid for is thrown away.
       if (isWanted && batch.stopped === 'budget' && (await isAtWork(db, sessionId))) return
       await cancelSession(temporal, sessionId)

@@ -13,6 +13,9 @@ export interface Fleet {
   readonly taskQueue: string
 }
 
+/** Blanks the model keys that this machine has. */
+type Redact = (text: string) => string
+
 const ROWS_AT_ONCE = 200
 
 /** Stores the batch's unfinished tasks and starts its workflow. Work that an earlier submission began goes on. */
@@ -20,8 +23,13 @@ export async function submit(
   { db, temporal, taskQueue }: Fleet,
   batch: Batch,
   options: Pick<BatchSettings, 'flags' | 'unattended'>,
+  redact: Redact,
 ): Promise<void> {
-  for (const { task } of batch.tasks) refuseCredentials(task)
+  refuseKeys('a flag', options, redact)
+  for (const { task } of batch.tasks) {
+    refuseCredentials(task)
+    refuseKeys(`task ${task.id}`, { ...task, prompt: '' }, redact)
+  }
   const commits = await shipLocalRepositories(db, batch)
   batch.signal.throwIfAborted()
 
@@ -35,7 +43,7 @@ export async function submit(
     [batch.id, JSON.stringify(settings)],
   )
   const run: BatchRun = { batchId: batch.id, run: rows[0]?.run ?? 1 }
-  await storeTasks(db, batch, run, commits)
+  await storeTasks(db, batch, run, commits, redact)
   await temporal.workflow.start(BATCH_WORKFLOW, {
     workflowId: batchWorkflowId(batch.id),
     workflowIdConflictPolicy: 'TERMINATE_EXISTING',
@@ -43,6 +51,12 @@ export async function submit(
     args: [{ ...run, jobs: Math.min(batch.jobs, batch.tasks.length) }],
     workflowTaskTimeout: '3s',
   })
+}
+
+/** In a prompt a key is blanked, as in any session. Elsewhere that would break a command. */
+function refuseKeys(what: string, value: object, redact: Redact): void {
+  const text = JSON.stringify(value)
+  if (redact(text) !== text) throw new FleetError('USAGE', `${what} has a model key in it, which a fleet won't store`)
 }
 
 /** All of a task is stored in the database. A user's name alone, as in `ssh://git@host`, is no secret. */
@@ -72,12 +86,22 @@ async function shipLocalRepositories(db: Database, batch: Batch): Promise<Map<st
   }
   for (const [repo, byRef] of byRepo) {
     batch.signal.throwIfAborted()
-    await shipCommits(db, repo, [...byRef.values()].filter((commit) => commit !== undefined))
+    await shipCommits(
+      db,
+      repo,
+      [...byRef.values()].filter((commit) => commit !== undefined),
+    )
   }
   return commits
 }
 
-async function storeTasks(db: Database, batch: Batch, run: BatchRun, commits: ReadonlyMap<string, string>) {
+async function storeTasks(
+  db: Database,
+  batch: Batch,
+  run: BatchRun,
+  commits: ReadonlyMap<string, string>,
+  redact: Redact,
+) {
   for (let first = 0; first < batch.tasks.length; first += ROWS_AT_ONCE) {
     const some = batch.tasks.slice(first, first + ROWS_AT_ONCE)
     await db.query(
@@ -91,7 +115,7 @@ async function storeTasks(db: Database, batch: Batch, run: BatchRun, commits: Re
         run.run,
         first,
         some.map(({ key }) => key),
-        some.map(({ task }) => JSON.stringify(task)),
+        some.map(({ task }) => JSON.stringify({ ...task, prompt: redact(task.prompt) })),
         some.map(({ key }) => commits.get(key) ?? null),
         some.map(({ key }) => attemptSessionId(key, 1)),
       ],

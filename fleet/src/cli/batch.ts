@@ -1,3 +1,4 @@
+import { type ConfigFlags, createSessionManager } from 'reins'
 import { type BatchFlags, batchIdOf, runBatchCommand } from 'reins/batch'
 import { follow } from '../batch/follow.ts'
 import { cancelBatch } from '../batch/records.ts'
@@ -7,19 +8,21 @@ import { FleetError } from '../database/errors.ts'
 import { type FleetFlags, resolveSettings } from '../settings.ts'
 import { connectTemporal } from '../temporal.ts'
 
+export type FleetBatchFlags = BatchFlags & FleetFlags & Pick<ConfigFlags, 'profile' | 'plugin' | 'set'>
+
 /** The submitter outlasts a long absence of the database, since nothing is gained by giving up. */
 const PATIENCE_MS = 10 * 60_000
 
-export async function batch(file: string, flags: BatchFlags & FleetFlags): Promise<void> {
-  const { mode, allow, ask, deny, unattended } = flags
-  const options = { flags: { mode, allow, ask, deny }, unattended }
+export async function batch(file: string, flags: FleetBatchFlags): Promise<void> {
+  const { profile, plugin, set, mode, allow, ask, deny, unattended } = flags
+  const options = { flags: { profile, plugin, set, mode, allow, ask, deny }, unattended }
   process.exitCode = await runBatchCommand(file, flags, async (work, note) => {
     const settings = resolveSettings(flags)
     const db = await Database.connect({ url: settings.databaseUrl, patienceMs: PATIENCE_MS })
     try {
       const fleet = { db, temporal: await connectTemporal(settings), taskQueue: settings.taskQueue }
       try {
-        await submit(fleet, work, options)
+        await withRedact((redact) => submit(fleet, work, options, redact))
         await follow(fleet, work, note)
       } finally {
         await fleet.temporal.connection.close()
@@ -28,6 +31,17 @@ export async function batch(file: string, flags: BatchFlags & FleetFlags): Promi
       await db.close()
     }
   })
+}
+
+/** The submitter needs no model key. But it may have some, and a task may quote one. */
+async function withRedact(use: (redact: (text: string) => string) => Promise<void>): Promise<void> {
+  const manager = createSessionManager()
+  try {
+    const workspace = await manager.workspace('.')
+    await use((text) => workspace.redact(text))
+  } finally {
+    await manager.close()
+  }
 }
 
 export async function cancel(folder: string, flags: FleetFlags): Promise<void> {

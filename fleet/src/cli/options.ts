@@ -21,3 +21,13 @@ export function withFleetFlags(command: Command): Command {
   }
   return command
 }
+
+const collect = (value: string, values: string[] = []): string[] => [...values, value]
+
+/** The flags of `reins run` that choose plugins. A worker reads them. */
+export function withRowFlags(command: Command): Command {
+  return command
+    .option('--profile <name>', 'the set of plugins: default, minimal, chat or one that the workers have')
+    .option('--plugin <path>', 'load a plugin from a file or a package on the workers; can be repeated', collect)
+    .option('--set <row.key=value>', 'change a setting; can be repeated', collect)
+}

@@ -1,14 +1,32 @@
 import { Command } from 'commander'
+import { addBatchFlags } from 'reins/batch'
 import type { FleetFlags } from '../settings.ts'
+import { VERSION } from '../version.ts'
 import type { WorkerFlags } from '../worker/command.ts'
 import { withWorkerFlags } from '../worker/flags.ts'
-import { withFleetFlags } from './options.ts'
+import type { FleetBatchFlags } from './batch.ts'
+import { withFleetFlags, withRowFlags } from './options.ts'
 
 /** The command line. Each command is loaded when it runs, since Temporal's worker takes long to load. */
 export function createProgram(): Command {
   const program = new Command('reins-fleet')
     .description('Runs reins on many machines, over Temporal and PostgreSQL. Try it with "reins-fleet dev".')
+    .version(VERSION)
     .exitOverride()
+
+  withWorkerFlags(program.command('dev'))
+    .description('Start PostgreSQL, Temporal and a worker on loopback, which the other commands then find')
+    .action(async (flags: WorkerFlags) => (await import('../dev/command.ts')).dev(flags))
+
+  withFleetFlags(withRowFlags(addBatchFlags(program.command('batch'))))
+    .description("Do the tasks of a file on the fleet's workers. Run it again to go on watching, or after a stop")
+    .argument('<file>', 'the tasks, as JSON lines')
+    .action(async (file: string, flags: FleetBatchFlags) => (await import('./batch.ts')).batch(file, flags))
+
+  withFleetFlags(program.command('cancel'))
+    .description('Stop a batch. Its unfinished tasks go on when it is run again')
+    .argument('<dir>', "the batch's output folder")
+    .action(async (folder: string, flags: FleetFlags) => (await import('./batch.ts')).cancel(folder, flags))
 
   withFleetFlags(withWorkerFlags(program.command('worker')))
     .description("Run the fleet's sessions on this machine, with its configuration and model keys")

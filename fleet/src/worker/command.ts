@@ -13,7 +13,7 @@ export interface WorkerFlags {
 const log = (line: string): void => void process.stderr.write(`${new Date().toISOString()} ${line}\n`)
 
 /** Aborts at the first SIGINT or SIGTERM. A second one ends the process, and its sessions are taken over. */
-function untilSignalled(): AbortSignal {
+export function untilSignalled(): AbortSignal {
   const controller = new AbortController()
   const stop = (): void => (controller.signal.aborted ? process.exit(1) : controller.abort())
   process.on('SIGINT', stop).on('SIGTERM', stop)

@@ -5,6 +5,7 @@ import { setTimeout as delay } from 'node:timers/promises'
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker'
 import { type ConfigFlags, defaultHome, deleteSessionFiles } from 'reins'
 import { Repositories } from 'reins/batch'
+import { startBatchWorker } from '../batch/worker.ts'
 import { Database } from '../database/database.ts'
 import { messageOf } from '../database/errors.ts'
 import { sweep } from '../orders/sweep.ts'
@@ -66,6 +67,7 @@ export async function startWorker(settings: FleetSettings, options: WorkerOption
     closers.push(() => client.connection.close())
     const connection = await NativeConnection.connect(settings.temporal)
     closers.push(() => connection.close())
+    closers.push(await startBatchWorker(settings, { connection, db, client, log }))
     const folders = new WorkFolders(join(workDir, 'checkouts'), (id, cwd) => deleteSessionFiles(home, { id, cwd }))
     closers.push(() => folders.close())
     const cache = join(workDir, 'repositories')

@@ -1,2 +1,3 @@
 // The entry of the workflow bundle.
 export { sessionWorkflow } from './session-workflow.ts'
+export * from '../batch/workflows.ts'
