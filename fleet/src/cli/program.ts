@@ -47,5 +47,14 @@ export function createProgram(): Command {
     .option('--base-url <url>', "that model's address, as the workers reach it")
     .action(async (flags: FleetFlags) => (await import('../client/serve.ts')).serve(flags))
 
+  withFleetFlags(program.command('pull'))
+    .description('Copy a session, its subagents and its files to this machine, for reins --resume')
+    .argument('<id>', "the session's id, or the start of it")
+    .argument('[dir]', 'an empty or new folder for the files (default: ./ID)')
+    .option('--repo <repo>', "where to find the session's repository, if not where the workers do")
+    .action(async (id: string, folder: string | undefined, flags: FleetFlags) =>
+      (await import('../pull.ts')).run(id, folder, flags),
+    )
+
   return program
 }

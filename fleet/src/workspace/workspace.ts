@@ -10,6 +10,8 @@ import { type Privacy, Repository } from './repository.ts'
 import { restorePacks } from './restore.ts'
 
 const MAX_PROBLEMS_SHOWN = 5
+/** A shorter key is a placeholder, such as "none", which ordinary files contain. */
+const MIN_KEY_LENGTH = 8
 
 export interface WorkspaceOptions {
   /** A fresh checkout of `baseCommit`. */
@@ -79,7 +81,7 @@ export class Workspace {
     const learn = async (agent: Agent): Promise<void> => {
       const isUnreadable = await tools.unreadableBy(agent)
       const isDenied = (path: string): boolean => isUnreadable(join(this.folder, displayPath(path)))
-      this.privacy = { isDenied, secrets: llm.secrets() }
+      this.privacy = { isDenied, secrets: llm.secrets().filter(({ length }) => length >= MIN_KEY_LENGTH) }
     }
     // First in line, so that it comes after every other listener, such as a hook that formats the file.
     ctx.on(
