@@ -111,8 +111,7 @@ export class FleetClient implements Reins.SessionClient {
 
   cancel(options: Reins.CancelOptions = {}): ResultOf<'cancel'> {
     return this.order<Reins.CancelResult>('cancel', [options], async ({ isHeld }) => {
-      // If Temporal can't say whether a drive is coming, the stop is stored to be safe.
-      if (isHeld || (await this.owner.dispatcher.driveOf(this.id).catch(() => 'unknown')) !== 'none') return undefined
+      if (isHeld || (await this.owner.dispatcher.isDriveDue(this.id))) return undefined
       const takesBack = !options.keepInbox && !options.shellOnly
       const hasInput = takesBack && (await this.shared.watch.state()).inbox.some(({ isFromPerson }) => isFromPerson)
       return hasInput ? undefined : { value: { wasRunning: false, unsent: [] } }
@@ -158,7 +157,7 @@ export class FleetClient implements Reins.SessionClient {
     const checkWorker = dispatcher.workerCheck(this.id)
     const withoutHolder: Shortcut<boolean> = async ({ isHeld, rootId, published }) => {
       if (rootId !== this.id) return { value: (await this.shared.watch.state()).status === 'idle' }
-      return isHeld && published ? undefined : { value: (await dispatcher.driveOf(this.id)) === 'none' }
+      return isHeld && published ? undefined : { value: !(await dispatcher.isDriveDue(this.id)) }
     }
     try {
       while ((await this.order('whenIdle', [], withoutHolder)) === false) {

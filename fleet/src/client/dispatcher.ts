@@ -8,6 +8,7 @@ import { type Order, placeOrder, resultOf, withdrawOrder } from '../orders/order
 import { poke } from '../orders/poke.ts'
 import { CHANNELS } from '../orders/schema.ts'
 import { sessionWorkflowId } from '../worker/contract.ts'
+import { hasWorkLeft } from './queries.ts'
 
 export interface DispatcherOptions {
   readonly db: Database
@@ -82,8 +83,14 @@ export class Dispatcher {
     }
   }
 
+  /** Whether a worker is due to take the session. A workflow alone doesn't tell: it takes a worker to end one. */
+  async isDriveDue(sessionId: string): Promise<boolean> {
+    if (!(await hasWorkLeft(this.options.db, sessionId))) return false
+    return (await this.driveOf(sessionId).catch(() => 'unknown')) !== 'none'
+  }
+
   /** `waiting` means that the session has work that no worker has begun, as between one drive and the next. */
-  async driveOf(sessionId: string): Promise<'none' | 'waiting' | 'running'> {
+  private async driveOf(sessionId: string): Promise<'none' | 'waiting' | 'running'> {
     const handle = this.options.temporal.workflow.getHandle(sessionWorkflowId(sessionId))
     try {
       const { status, raw } = await this.withDeadline(() => handle.describe())

@@ -27,7 +27,7 @@ export interface FleetManagerOptions {
   readonly home?: string
   /** A shell command that runs in each checkout of the sessions that this manager starts. */
   readonly setup?: string
-  /** How long an action waits while every worker is busy: 20 s by default. */
+  /** How long an action waits while every worker is busy: 15 s by default. */
   readonly patienceMs?: number
 }
 
@@ -36,6 +36,8 @@ type Status = Reins.SessionListing['status']
 /** A dead worker's lease runs out within this. */
 const RELEASE_PATIENCE_MS = 60_000
 const RETRY_MS = 50
+/** Stands for the default model of whichever worker starts a session. */
+const WORKERS_MODEL = 'workers/default'
 
 const unsupported = (what: string): ReinsError => new ReinsError('USAGE', `a session on a fleet can't have ${what}`)
 
@@ -75,7 +77,7 @@ class FleetManager implements Reins.SessionManager, ClientOwner {
     this.store = new PostgresStore(db)
     this.local = createSessionManager({ home: options.home, store: this.store })
     this.home = this.local.home
-    this.dispatcher = new Dispatcher({ db, temporal, taskQueue, patienceMs: options.patienceMs ?? 20_000 })
+    this.dispatcher = new Dispatcher({ db, temporal, taskQueue, patienceMs: options.patienceMs ?? 15_000 })
     db.listen(CHANNELS.state, (id) => {
       if (id !== undefined) this.sessions.get(id)?.watch.refresh()
       else for (const { watch } of this.sessions.values()) watch.refresh()
@@ -87,11 +89,12 @@ class FleetManager implements Reins.SessionManager, ClientOwner {
     })
   }
 
+  /** `worktree` changes nothing, since every session has a checkout of its own. */
   async create(options: Reins.CreateOptions): Promise<Reins.SessionClient> {
-    const { cwd, choice, flags, worktree, id = randomBytes(6).toString('hex') } = options
+    const { cwd, flags, id = randomBytes(6).toString('hex') } = options
     this.stopping.signal.throwIfAborted()
     assertSupported(options)
-    if (worktree) throw unsupported('a worktree: it has a checkout of its own already')
+    const choice = options.choice?.model === WORKERS_MODEL ? { ...options.choice, model: undefined } : options.choice
     const { mode, ...otherFlags } = flags ?? {}
     if (Object.values(otherFlags).some((value) => value !== undefined))
       throw unsupported('flags other than the mode. Give them to the workers')
@@ -194,7 +197,7 @@ class FleetManager implements Reins.SessionManager, ClientOwner {
     const models: Reins.WorkspaceInfo['models'] = () => {
       const offered = local.models()
       // A key that is missing here is no problem: the workers call the model.
-      return { ...offered, providers: offered.providers.map(({ name, configured }) => ({ name, configured })) }
+      return { default: WORKERS_MODEL, providers: offered.providers.map(({ name, configured }) => ({ name, configured })) }
     }
     return { ...local, cwd: hideCredentials(repo), models }
   }

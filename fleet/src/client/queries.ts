@@ -65,3 +65,14 @@ export async function repositoriesOf(db: Queryable, ids: readonly string[]): Pro
   )
   return new Map(rows.map((row) => [row.session_id, (JSON.parse(row.spec) as { repo: string }).repo]))
 }
+
+/** Whether a drive would find something to do: an order, work that was cut short, or an attempt with no verdict yet. */
+export async function hasWorkLeft(db: Queryable, id: string): Promise<boolean> {
+  const { rowCount } = await db.query(
+    `SELECT FROM specs WHERE session_id = $1 AND failure IS NULL AND (
+       is_stopped IS FALSE OR (is_stopped IS NULL AND outcome IS NULL)
+       OR EXISTS (SELECT FROM orders WHERE session_id = $1 AND done_at IS NULL))`,
+    [id],
+  )
+  return rowCount === 1
+}

@@ -48,7 +48,7 @@ test('with no worker, a session can be read and compared, and a message waits fo
   expect(changed((await client.diff({ from: 'now', to: 0, path: 'a.txt' })).patch)).toEqual(['-two'])
   await expect(client.diff({ from: 0, to: 3 })).rejects.toMatchObject({ code: 'USAGE' })
   await expect(client.answer('gone', { text: 'yes' })).rejects.toMatchObject({ code: 'NO_SUCH_ASK' })
-  await eventually(async () => expect(await client.cancel()).toEqual({ wasRunning: false, unsent: [] }))
+  expect(await client.cancel()).toEqual({ wasRunning: false, unsent: [] })
   await client.whenIdle()
   expect(await client.rename(`about ${KEY}`)).toEqual({ title: 'about [redacted]' })
   expect(await orders()).toEqual(before)

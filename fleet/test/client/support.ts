@@ -39,7 +39,7 @@ export async function workerFor(settings: FleetSettings, options) {
 
 /** A manager with a home of its own, as on a laptop. */
 export async function managerFor(settings: FleetSettings, options = {}) {
-  const manager = await connectFleet(settings, { home: scratch(), ...options })
+  const manager = await connectFleet(settings, { home: scratch(), patienceMs: 60_000, ...options })
   onTestFinished(async () => void (await manager.close()))
   return manager
 }

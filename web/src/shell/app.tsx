@@ -59,7 +59,7 @@ function Shell({ info }: { readonly info: Info }): ReactNode {
           key={route.id}
           id={route.id}
           tab={route.tab}
-          worktree={sessions.find(({ id }) => id === route.id)?.worktree}
+          summary={sessions.find(({ id }) => id === route.id)}
           menu={menu}
           outage={list.error instanceof HttpError ? undefined : list.error?.message}
           onChange={refresh}

@@ -15,7 +15,8 @@ const Trajectory = lazy(() => import('../trajectory/index.tsx'))
 interface Props {
   readonly id: string
   readonly tab: Route['tab']
-  readonly worktree: SessionSummary['worktree']
+  /** Its row in the list. On a fleet, that names the repository where the log names a worker's folder. */
+  readonly summary: SessionSummary | undefined
   readonly menu: ReactNode
   /** Why the server can't be reached. A stalled one keeps the session's stream open, so only the list notices. */
   readonly outage: string | undefined
@@ -23,7 +24,8 @@ interface Props {
   readonly onChange: () => void
 }
 
-export function SessionPage({ id, tab, worktree, menu, outage, onChange }: Props): ReactNode {
+export function SessionPage({ id, tab, summary, menu, outage, onChange }: Props): ReactNode {
+  const worktree = summary?.worktree
   const feed = useFeed(id)
   const [dialog, setDialog] = useState<'rename' | 'delete' | 'merge'>()
   const { client, header, title, isBusy, asks, state } = feed
@@ -66,7 +68,7 @@ export function SessionPage({ id, tab, worktree, menu, outage, onChange }: Props
         <div className="heading">
           <h1>{title || 'New session'}</h1>
           <span className="faint" title={header?.cwd}>
-            {header && `${folderName(worktree?.mainFolder ?? header.cwd)} · ${id}`}
+            {header && `${folderName(worktree?.mainFolder ?? summary?.cwd ?? header.cwd)} · ${id}`}
             {worktree && ` · worktree ${worktree.name}`}
             {header?.parent && (
               <>
