@@ -46,7 +46,7 @@ export class Session {
     this.onClose = onClose
   }
 
-  /** @internal The seq that the next event will get. */
+  /** The seq that the next event will get. */
   get nextSeq(): number {
     return this.current.marks.nextSeq
   }
