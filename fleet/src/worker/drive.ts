@@ -17,6 +17,7 @@ import {
   runAttempt,
   runSetup,
 } from 'reins/batch'
+import { receiveRepository } from '../batch/shipping.ts'
 import type { Database } from '../database/database.ts'
 import { codeOf, messageOf } from '../database/errors.ts'
 import type { Claim, Claimant, OpenOrder } from '../orders/claim.ts'
@@ -184,7 +185,7 @@ export class Drive {
     const { sessionId, spec } = claim
     const ref = store.baseCommit ?? spec.ref
     const base = await worker.repositories.pin(
-      { repo: spec.repo, ref },
+      { repo: await receiveRepository(worker.db, { repo: spec.repo, ref }, worker.cache), ref },
       { scope: spec.attempt?.batchId ?? sessionId, signal: this.halt.signal },
     )
     const checkout = await Checkout.open(base, checkoutIn(folder))
