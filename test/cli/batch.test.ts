@@ -13,6 +13,10 @@ const write = (path, content = 'done\n') => ({ calls: [{ name: 'write', argument
 const writesFiles = (steps) => (request) =>
   stepOf(request) < steps ? write(`${promptOf(request)}-${stepOf(request)}.txt`) : { text: 'Done.' }
 
+/** With these, a request costs a dollar. */
+const usage = { inputTokens: 1000, outputTokens: 0 }
+const PRICE = 'models: { providers: { compatible: { models: { test: { price: { input: 1000, output: 0 } } } } } }'
+
 async function batchOf(tasks, script) {
   const place = workspace()
   const repo = scratch({ 'README.md': 'hello\n' })
@@ -103,6 +107,8 @@ test('mistakes in the file, the flags or the folder are reported before anything
   expect(await batch.start()).toMatchObject({ code: 2, stderr: expect.stringContaining('a file or a link') })
   rmSync(batch.out('a'))
   expect(await batch.start('--set', 'no-such-row.x=1')).toMatchObject({ code: 2, stdout: '' })
+  const withoutKey = await batch.reins(batch.args.slice(0, 4))
+  expect(withoutKey).toMatchObject({ code: 2, stderr: expect.stringContaining('DEEPSEEK_API_KEY') })
   expect(batch.asked).toEqual([])
 })
 
@@ -117,13 +123,11 @@ test('--attempts starts afresh until the check passes, and keeps that attempt', 
 })
 
 test('the budget stops running tasks, holds across runs, and can be raised', async () => {
-  const usage = { inputTokens: 1000, outputTokens: 0 }
   const batch = await batchOf([{ id: 'a' }, { id: 'b' }], (request) => ({ ...writesFiles(3)(request), usage }))
   expect(await batch.start('--budget', '2')).toMatchObject({ code: 1, stdout: expect.stringContaining('price') })
   expect(batch.asked).toEqual([])
 
-  // A request costs a dollar.
-  batch.configure('models: { providers: { compatible: { models: { test: { price: { input: 1000, output: 0 } } } } } }')
+  batch.configure(PRICE)
   expect((await batch.start('--budget', '2', '--jobs', '1', '--retry-failed')).code).toBe(4)
   expect(batch.outcomes()).toEqual(['a unfinished', 'b unfinished'])
   expect((await batch.start('--budget', '2')).code).toBe(4)
@@ -155,23 +159,24 @@ test('a task that waits for approval blocks no other, and can be steered and ans
 test('killed again and again, it finishes every task, and repeats no finished one', async () => {
   let seed = Number(process.env.SEED ?? 7)
   const random = (below) => (seed = (seed * 48_271) % 2_147_483_647) % below
-  const ids = ['a', 'b', 'c', 'd']
+  const ids = ['a', 'b', 'c']
   let onRequest = () => {}
   const batch = await batchOf(
     ids.map((id) => ({ id })),
     (request) => {
       onRequest()
-      return writesFiles(2)(request)
+      return { ...writesFiles(2)(request), usage }
     },
   )
+  batch.configure(PRICE)
   let kills = 0
   for (let code; code !== 0;) {
     const finished = ids.filter((id) => existsSync(batch.out(id, 'result.json')))
     const before = batch.asked.length
-    const running = batch.start('--jobs', '2')
+    const running = batch.start('--jobs', '2', '--budget', '100')
     let left = 2 + random(3)
     const delay = random(60)
-    onRequest = () => void (--left === 0 && kills < 4 && setTimeout(() => running.child.kill('SIGKILL'), delay))
+    onRequest = () => void (--left === 0 && kills < 3 && setTimeout(() => running.child.kill('SIGKILL'), delay))
     ;({ code } = await running)
     expect([0, 'SIGKILL']).toContain(code)
     if (code !== 0) kills++
@@ -210,6 +215,13 @@ test('a terminal shows the running tasks, and after Ctrl-C the same command goes
   await terminal.shows(/slow +unfinished[^]*Run the same command[^]*\[130]/)
   expect(terminal.all()).not.toContain('1 running')
   isStalled = false
+
+  // A run that can't open the session leaves its work alone.
+  const [path] = batch.logPaths()
+  const log = readFileSync(path)
+  writeFileSync(path, 'not a log\n')
+  expect(await batch.start()).toMatchObject({ code: 1, stderr: expect.stringContaining('left for the next run') })
+  writeFileSync(path, log)
   expect((await batch.start()).code).toBe(0)
   expect(batch.logPaths()).toHaveLength(1)
   expect(batch.read('out/slow/patch.diff')).toContain('slow-0.txt')

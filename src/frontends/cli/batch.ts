@@ -1,12 +1,25 @@
+import type { PendingTask } from '../../host/batch/batch.ts'
 import { LocalScheduler } from '../../host/batch/local.ts'
 import { createSessionManager } from '../../host/sessions/manager.ts'
-import { messageOf } from '../../util/errors.ts'
+import type { WorkspaceInfo } from '../../host/sessions/types.ts'
+import { messageOf, ReinsError } from '../../util/errors.ts'
 import { layersOf, type RowFlags } from './flags.ts'
 import { runBatch } from './batch-command.ts'
 import type { BatchFlags } from './batch-options.ts'
 
 interface LocalFlags extends BatchFlags, RowFlags {
   readonly keepCheckouts?: boolean
+}
+
+/** What would fail every task is reported once, before any of them starts. */
+function checkSetup(workspace: WorkspaceInfo, tasks: readonly PendingTask[], note: (text: string) => void): void {
+  for (const text of workspace.warnings) note(`Note: ${text}`)
+  const models = workspace.models()
+  const problems = tasks.map(({ task: { model = models.default, baseUrl } }) =>
+    baseUrl ? undefined : models.providers.find(({ name }) => model.startsWith(`${name}/`))?.problem,
+  )
+  const [first] = problems
+  if (first && problems.every(Boolean)) throw new ReinsError('USAGE', `no task can start: ${first}`)
 }
 
 /** `reins batch`. It returns the exit code. */
@@ -28,8 +41,7 @@ export function batch(file: string, flags: LocalFlags): Promise<number> {
     // While every task waits for a person, nothing else keeps the process alive.
     const keepAlive = setInterval(() => {}, 2 ** 30)
     try {
-      // A mistake in the flags or the configuration is reported once, and not as the failure of every task.
-      if (run.tasks.length > 0) await manager.workspace(run.folder.privatePath)
+      if (run.tasks.length > 0) checkSetup(await manager.workspace(run.folder.privatePath), run.tasks, note)
       await new LocalScheduler(run, { manager, note, keepCheckouts: flags.keepCheckouts }).runAll()
     } finally {
       clearInterval(keepAlive)

@@ -172,7 +172,7 @@ export class BatchRun implements Batch {
     this.folder.assertUsable(task.id)
     const fingerprint = fingerprintOf(task)
     const result = this.folder.readResult(task.id)
-    if (result) this.journal.forget(task.id)
+    if (result || (this.options.retryFailed && this.journal.isStuck(task.id))) this.journal.forget(task.id)
     if (result && result.fingerprint !== fingerprint) this.changed.push(task.id)
     else if (result && !this.isRetried(result)) return
     this.tasks.push({ task, key: this.journal.keyOf(task.id, fingerprint) })

@@ -5,9 +5,16 @@ import { ReinsError } from '../../util/errors.ts'
 import { writePrivateFile } from '../../util/files.ts'
 import { isRecord, tryParseJson } from '../../util/values.ts'
 
+interface Work {
+  readonly fingerprint: string
+  readonly key: string
+  /** Set if the last run could not go on with it. */
+  readonly isStuck?: boolean
+}
+
 type Entry =
   | { readonly batch: string }
-  | { readonly task: string; readonly fingerprint: string; readonly key: string }
+  | ({ readonly task: string } & Work)
   | { readonly finished: string }
   /** The whole cost of the session so far, so that a repeat adds nothing. */
   | { readonly session: string; readonly cost: number }
@@ -21,7 +28,7 @@ export class Journal {
   /** In US dollars, by every attempt of every run. */
   spent = 0
   private readonly path: string
-  private readonly unfinished = new Map<string, { readonly fingerprint: string; readonly key: string }>()
+  private readonly unfinished = new Map<string, Work>()
   private readonly costs = new Map<string, number>()
 
   constructor(path: string) {
@@ -43,6 +50,10 @@ export class Journal {
     const key = known?.fingerprint === fingerprint ? known.key : newKey()
     this.unfinished.set(task, { fingerprint, key })
     return key
+  }
+
+  isStuck(task: string): boolean {
+    return this.unfinished.get(task)?.isStuck === true
   }
 
   forget(task: string): void {
@@ -67,6 +78,18 @@ export class Journal {
     if (cost > (this.costs.get(session) ?? 0)) this.append({ session, cost })
   }
 
+  recordStuck(task: string): void {
+    const work = this.unfinished.get(task)
+    if (work) this.append({ task, ...work, isStuck: true })
+  }
+
+  /** Gives the task a new key. */
+  recordRestart(task: string, fingerprint: string): string {
+    const key = newKey()
+    this.append({ task, fingerprint, key })
+    return key
+  }
+
   recordFinish(task: string): void {
     this.append({ finished: task })
   }
@@ -79,13 +102,13 @@ export class Journal {
   /** It returns false for what is no entry. */
   private apply(entry: unknown): boolean {
     if (!isRecord(entry)) return false
-    const { batch, task, fingerprint, key, finished, session, cost } = entry
+    const { batch, task, fingerprint, key, isStuck, finished, session, cost } = entry
     if (typeof batch === 'string') this.id = batch
     else if (typeof finished === 'string') this.unfinished.delete(finished)
     else if (typeof task === 'string' && typeof fingerprint === 'string' && typeof key === 'string') {
       // A key names a folder.
       if (!/^[\da-f]+$/.test(key)) return false
-      this.unfinished.set(task, { fingerprint, key })
+      this.unfinished.set(task, { fingerprint, key, isStuck: isStuck === true })
     } else if (typeof session === 'string' && typeof cost === 'number') {
       this.spent = Math.round((this.spent + cost - (this.costs.get(session) ?? 0)) * 1e9) / 1e9
       this.costs.set(session, cost)

@@ -15,10 +15,13 @@ import { Checkout } from './checkout.ts'
 import { removeFolder } from './git-folder.ts'
 import { writeWhole } from './output-folder.ts'
 import { Repositories } from './repositories.ts'
+import { fingerprintOf } from './results.ts'
 import type { AttemptResult } from './types.ts'
 
 /** How many tasks may wait for a person without taking a job's place. Each is a session in memory. */
 const MAX_WAITING = 100
+/** With those that wait, this is as many sessions as a manager holds. */
+const MAX_JOBS = 900
 /** A file that keeps a finished task's work folder from being removed. */
 const KEEP = 'keep'
 
@@ -49,8 +52,8 @@ export class LocalScheduler {
   /** Whether work is under way for tasks that the file no longer has. They may come back, and need their repositories. */
   private readonly hasOtherWork: boolean
   /** What stops each task that is under way. */
-  private readonly active = new Map<PendingTask, AbortController>()
-  private readonly waiting = new Set<PendingTask>()
+  private readonly active = new Map<string, AbortController>()
+  private readonly waiting = new Set<string>()
   private wake = (): void => {}
 
   constructor(run: BatchRun, options: LocalOptions) {
@@ -70,7 +73,7 @@ export class LocalScheduler {
     for (const key of namesIn(this.workRoot)) if (!keys.has(key)) await this.removeWork(join(this.workRoot, key))
 
     for (const pending of run.tasks) {
-      await this.until(() => active.size - Math.min(this.waiting.size, MAX_WAITING) < run.jobs)
+      await this.until(() => active.size - Math.min(this.waiting.size, MAX_WAITING) < Math.min(run.jobs, MAX_JOBS))
       if (run.signal.aborted || run.isOverBudget) break
       void this.start(pending)
     }
@@ -94,18 +97,30 @@ export class LocalScheduler {
   /** It never rejects, so that one task can't stop the rest. */
   private async start(pending: PendingTask): Promise<void> {
     const stopping = new AbortController()
-    this.active.set(pending, stopping)
+    this.active.set(pending.task.id, stopping)
     try {
-      await this.runTask(pending, stopping.signal)
+      await this.runTask(await this.restartedIfLost(pending), stopping.signal)
     } catch (error) {
       if (!stopping.signal.aborted && !this.run.isOverBudget)
         this.options.note(`${pending.task.id}: left for the next run: ${messageOf(error)}`)
     } finally {
       this.run.pause(pending)
-      this.active.delete(pending)
-      this.waiting.delete(pending)
+      this.active.delete(pending.task.id)
+      this.waiting.delete(pending.task.id)
       this.wake()
     }
+  }
+
+  /** Without its work folder, a session would go on as if its changes were still there. */
+  private async restartedIfLost(pending: PendingTask): Promise<PendingTask> {
+    const { task, key } = pending
+    if (existsSync(join(this.workRoot, key)) || !(await this.isStored(this.run.sessionIdOf(pending, 1)))) return pending
+    this.options.note(`${task.id}: its checkout is gone, so it starts over`)
+    return { task, key: this.run.journal.recordRestart(task.id, fingerprintOf(task)) }
+  }
+
+  private async isStored(sessionId: string): Promise<boolean> {
+    return (await this.options.manager.store.info(sessionId)) !== undefined
   }
 
   private async runTask(pending: PendingTask, signal: AbortSignal): Promise<void> {
@@ -147,10 +162,8 @@ export class LocalScheduler {
     const { task } = pending
     const sessionId = run.sessionIdOf(pending, attempt)
     let status: TaskStatus = { attempt, sessionId, phase: 'setup', steps: 0, spend: NO_SPEND }
-    let hasSession = false
     const update = (change: Partial<TaskStatus>): void => this.report(pending, (status = { ...status, ...change }))
     const watch = async (client: SessionClient): Promise<void> => {
-      hasSession = true
       await client.events('now', (news) => {
         if (news.kind === 'state' && (news.state.asks.length > 0 || status.asks?.length))
           update({ asks: news.state.asks })
@@ -163,6 +176,8 @@ export class LocalScheduler {
     }
     try {
       update({})
+      // A new session must not find the changes of one that was deleted.
+      if (existsSync(folder) && !(await this.isStored(sessionId))) await Checkout.remove(folder)
       const checkout = await Checkout.open(await this.sourceOf(pending).cache.pin(task, { signal }), folder)
       return await runAttempt({
         manager: this.options.manager,
@@ -178,14 +193,17 @@ export class LocalScheduler {
       })
     } catch (error) {
       if (signal.aborted || run.isOverBudget || mayPass(error)) throw error
-      return { ...failedAttempt(error), ...(hasSession ? { sessionId, steps: status.steps, spend: status.spend } : {}) }
+      if (!(await this.isStored(sessionId))) return failedAttempt(error)
+      // Its work is paid for, and may be had once the cause is gone, as when this run lacks the key.
+      run.journal.recordStuck(task.id)
+      throw new Error(`${messageOf(error)} (--retry-failed starts it over)`, { cause: error })
     }
   }
 
   private report(pending: PendingTask, status: TaskStatus): void {
     this.run.report(pending, status)
-    if (status.asks?.length) this.waiting.add(pending)
-    else this.waiting.delete(pending)
+    if (status.asks?.length) this.waiting.add(pending.task.id)
+    else this.waiting.delete(pending.task.id)
     // The others stop by themselves before their next request, so that no reply that is paid for is thrown away.
     if (this.run.isOverBudget) for (const asking of this.waiting) this.active.get(asking)?.abort()
     this.wake()
