@@ -12,7 +12,11 @@ import type { SnapshotStore } from './store.ts'
 const ADD = ['update-index', '--add', '--replace', '-z', '--stdin']
 /** git compares each object with all that the pack has so far. */
 const FILES_PER_PACK = 10_000
+/** Fewer files than this are not worth a pack. */
+const LEAST_FOR_A_PACK = 50
 const TRIES = 3
+
+let gitVersion: string | undefined
 
 export async function removeFiles(store: SnapshotStore, paths: readonly RawPath[]): Promise<void> {
   if (paths.length > 0)
@@ -21,7 +25,8 @@ export async function removeFiles(store: SnapshotStore, paths: readonly RawPath[
 
 /** An older git would make a pack of each file. */
 async function canPack(store: SnapshotStore): Promise<boolean> {
-  const [major = 0, minor = 0] = (await store.run(['version'])).match(/\d+/g)?.map(Number) ?? []
+  gitVersion ??= await store.run(['version'])
+  const [major = 0, minor = 0] = gitVersion.match(/\d+/g)?.map(Number) ?? []
   return major > 2 || minor >= 38
 }
 
@@ -96,7 +101,7 @@ async function addBatch(store: SnapshotStore, args: string[], files: [RawPath, F
 export async function addFiles(store: SnapshotStore, files: readonly [RawPath, FileStats][]): Promise<RawPath[]> {
   const isMany = files.length > FEW_FILES
   // A pack is far quicker and smaller than a file for each object.
-  const args = isMany && (await canPack(store)) ? ['-c', 'core.bigFileThreshold=0', ...ADD] : ADD
+  const args = files.length >= LEAST_FOR_A_PACK && (await canPack(store)) ? ['-c', 'core.bigFileThreshold=0', ...ADD] : ADD
   // In the index's own order, each new entry is an append.
   const sorted = files.toSorted(([a], [b]) => (a < b ? -1 : 1))
   const missed: RawPath[][] = []

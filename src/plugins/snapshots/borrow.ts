@@ -3,6 +3,7 @@ import { existsSync, linkSync, lstatSync, mkdirSync, readFileSync, renameSync, s
 import { dirname, join, resolve } from 'node:path'
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { namesIn } from '../../util/files.ts'
+import { entriesInIndex, gitFolderOf, repositoryAround } from '../../util/git-folder.ts'
 import { askRepository, fromRaw, joinWithNuls, type RawPath } from '../../util/git.ts'
 import { realPath } from '../../util/paths.ts'
 import { tickOf } from '../../util/workspace-files.ts'
@@ -109,9 +110,17 @@ async function copyTrees(store: SnapshotStore, source: string): Promise<void> {
   if (ids) await copyObjects(store, source, ids)
 }
 
+/** Whether the index shows at a glance that there is too little to borrow. A split index has more entries elsewhere. */
+function hasFewFiles(cwd: string): boolean {
+  const folder = gitFolderOf(repositoryAround(cwd) ?? cwd)
+  const count = entriesInIndex(join(folder, 'index'))
+  return count > 0 && count <= FEW_FILES && !namesIn(folder).some((name) => name.startsWith('sharedindex.'))
+}
+
 /** Finds what the repository has to offer. It goes on while the workspace is listed and examined. */
 export async function findOffer(store: SnapshotStore): Promise<Offer | undefined> {
   const { cwd } = store.workspace
+  if (hasFewFiles(cwd)) return undefined
   const questions = ['--show-object-format', '--show-prefix', '--git-path', 'objects', '--git-path', 'index']
   const answers = (await askRepository(['rev-parse', ...questions], { cwd, signal: store.signal })).split('\n')
   const [format, prefix = ''] = answers

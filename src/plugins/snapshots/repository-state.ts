@@ -26,7 +26,8 @@ export async function keepStaged({ folder }: SnapshotStore, hash: string, tracke
   if (existsSync(path)) return
   mkdirSync(join(folder, 'staged'), { recursive: true, mode: 0o700 })
   const draft = join(folder, 'staged', `${hash}.draft`)
-  const packed = await promisify(gzip)(Buffer.from(tracked, 'latin1'), { level: 1, chunkSize: 2 ** 20 })
+  const chunkSize = Math.min(2 ** 20, tracked.length + 1024)
+  const packed = await promisify(gzip)(Buffer.from(tracked, 'latin1'), { level: 1, chunkSize })
   await writeFile(draft, packed, { mode: 0o600, flush: true })
   renameSync(draft, path)
 }

@@ -6,7 +6,8 @@ import { NetworkClient } from './client.ts'
 import { HostGate, type HostPolicy } from './gate.ts'
 import type { Endpoint } from '../rules/host-rules.ts'
 import { type Clients, type ForwardedPort, LocalhostBridge } from './localhost.ts'
-import { Namespace } from './namespace.ts'
+import type { Namespace } from './namespace.ts'
+import { giveBackNamespace, takeNamespace } from './namespace-pool.ts'
 import { type Connection, connectTo, LOOPBACKS, Outbound, type Purpose } from './outbound.ts'
 import { createProxy, proxyEnvironment } from './proxy.ts'
 
@@ -92,17 +93,19 @@ export class SessionNetwork {
   }
 
   async close(): Promise<void> {
+    if (this.isClosed) return
     this.isClosed = true
+    const hasCommands = this.clients.size > 0
     for (const client of this.clients.values()) client.end()
     const isolation = await this.isolation
     await isolation?.bridge.close()
-    await isolation?.namespace.close()
+    if (isolation) await giveBackNamespace(isolation.namespace, hasCommands)
   }
 
   private async isolate(bwrap: string): Promise<Isolation | undefined> {
     try {
-      const namespace = await Namespace.create(bwrap, this.options.cwd)
-      namespace.server.on('error', () => {}).on('connection', (socket) => this.accept(socket))
+      const namespace = await takeNamespace(bwrap, this.options.cwd)
+      namespace.server.on('connection', (socket) => this.accept(socket))
       return { namespace, bridge: new LocalhostBridge(namespace, this.gate, this.clientsIn(namespace)) }
     } catch (error) {
       const effect = 'Each has a localhost of its own, and needs unsandboxed to reach a host'

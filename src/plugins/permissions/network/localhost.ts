@@ -62,8 +62,7 @@ export class LocalhostBridge {
   private readonly gate: HostGate
   private readonly clients: Clients
   private readonly outside = new SocketTable('/proc/self')
-  /** By port. */
-  private readonly standIns = new Map<number, Server[]>()
+  private readonly standIns: Namespace['standIns']
   private readonly forwards = new Map<number, Forward>()
   private readonly jobs = new Map<NetworkClient, (ports: readonly ForwardedPort[]) => void>()
   /** By inode, so that the processes are searched only once for a socket. */
@@ -76,6 +75,8 @@ export class LocalhostBridge {
     this.namespace = namespace
     this.gate = gate
     this.clients = clients
+    this.standIns = namespace.standIns
+    for (const [port, servers] of this.standIns) for (const server of servers) this.serveStandIn(server, port)
   }
 
   forwardPortsOf(job: NetworkClient, listener: (ports: readonly ForwardedPort[]) => void): void {
@@ -104,7 +105,6 @@ export class LocalhostBridge {
   close(): Promise<void> {
     this.isClosed = true
     return this.queue.run(async () => {
-      for (const server of [...this.standIns.values()].flat()) server.close()
       for (const forward of this.forwards.values()) this.stopForwarding(forward)
       await this.outside.close()
     })
@@ -131,11 +131,13 @@ export class LocalhostBridge {
 
   private async addStandIn(port: number): Promise<void> {
     const listen = async (host: string): Promise<Server> =>
-      (await this.namespace.listen(host, port))
-        .on('error', () => {})
-        .on('connection', (socket) => void this.passOut(socket, port))
+      this.serveStandIn((await this.namespace.listen(host, port)).on('error', () => {}), port)
     // The machine may have no IPv6. A port that can't be had at all is not tried again while the service lasts.
     this.standIns.set(port, await fulfilled(LOOPBACKS.map(listen)))
+  }
+
+  private serveStandIn(server: Server, port: number): Server {
+    return server.on('connection', (socket) => void this.passOut(socket, port))
   }
 
   private async passOut(socket: Socket, port: number): Promise<void> {

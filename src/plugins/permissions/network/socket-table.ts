@@ -52,6 +52,12 @@ export class SocketTable {
     return (await this.read(false)).find((socket) => socket.port === port && socket.inode !== '0')
   }
 
+  /** It counts sockets on any address, in any state. */
+  async hasOnlyListenersOn(ports: ReadonlySet<number>): Promise<boolean> {
+    const rows = (await this.readText(false)).matchAll(/^ *\d+: \w+:(\w{4}) \S+ (\w\w) /gm)
+    return [...rows].every(([, port = '', state]) => state === LISTEN && ports.has(parseInt(port, 16)))
+  }
+
   /** The value of a variable in the process that holds a socket, and then in each of its ancestors in the namespace. */
   async variableOfOwner({ inode }: LocalSocket, name: string): Promise<string[]> {
     const pids = (await readdir('/proc')).filter((entry) => /^\d+$/.test(entry))
@@ -71,10 +77,14 @@ export class SocketTable {
     return this.queue.run(async () => this.descriptors.splice(0).forEach((descriptor) => closeSync(descriptor)))
   }
 
-  private read(onlyListeners: boolean): Promise<LocalSocket[]> {
+  private async read(onlyListeners: boolean): Promise<LocalSocket[]> {
+    return parseRows(await this.readText(onlyListeners))
+  }
+
+  private readText(onlyListeners: boolean): Promise<string> {
     return this.queue.run(async () => {
       const texts = await Promise.all(this.descriptors.map((descriptor) => readTable(descriptor, onlyListeners)))
-      return texts.flatMap(parseRows)
+      return texts.join('\n')
     })
   }
 }

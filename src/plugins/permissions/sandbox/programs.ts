@@ -23,6 +23,9 @@ export interface NoSandbox {
 
 const PROBE_LIMIT_MS = 5000
 
+/** The programs that have confined a command, which the other sessions of the process need not try again. */
+const proven = new Set<string>()
+
 function textOf(path: string): string {
   return existsSync(path) ? readFileSync(path, 'utf8').trim() : ''
 }
@@ -66,13 +69,17 @@ export async function probeSandbox(cwd: string, platform = process.platform): Pr
     path,
     ...(isMac ? seatbeltArguments(layout) : bubblewrapArguments(layout, sharesNetwork)),
   ]
+  if (proven.has(path)) return { path, prefixFor }
   const args = [...prefixFor({ writable: [cwd], hidden: ['/sys'] }).slice(1), '/bin/sh', '-c', ':']
   const complaint = await new Promise<string | null>((resolve, reject) => {
     execFile(path, args, { env: {}, timeout: PROBE_LIMIT_MS }, (error, _stdout, stderr) =>
       isOutOfResources(error) ? reject(error) : resolve(error && (stderr || error.message)),
     )
   })
-  if (complaint === null) return { path, prefixFor }
+  if (complaint === null) {
+    proven.add(path)
+    return { path, prefixFor }
+  }
   const remedy = isMac ? 'To have one, run reins outside any other sandbox.' : remedyFor(path)
   return { cause: `${name} doesn't work here (${oneLine(complaint, 200)})`, remedy }
 }
