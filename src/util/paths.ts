@@ -19,19 +19,22 @@ export function isWithin(path: string, folder: string): boolean {
 
 /** Where a path really leads, even through a dangling link or to something that is yet to be made. */
 export function realPath(path: string, linksFollowed = 0): string {
+  // Many paths that are checked are not there, and an exception costs ten times as much as asking first.
   try {
-    return realpathSync.native(path)
+    if (existsSync(path)) return realpathSync.native(path)
   } catch {
-    const parent = dirname(path)
-    if (parent === path || linksFollowed > MAX_LINKS) return path
-    const folder = realPath(parent, linksFollowed)
-    const here = join(folder, basename(path))
-    try {
-      const target = readlinkSync(here)
-      return realPath(isAbsolute(target) ? target : `${folder}/${target}`, linksFollowed + 1)
-    } catch {
-      return here
-    }
+    // It has just gone.
+  }
+  const parent = dirname(path)
+  if (parent === path || linksFollowed > MAX_LINKS) return path
+  const folder = realPath(parent, linksFollowed)
+  const here = join(folder, basename(path))
+  try {
+    if (!lstatSync(here, { throwIfNoEntry: false })?.isSymbolicLink()) return here
+    const target = readlinkSync(here)
+    return realPath(isAbsolute(target) ? target : `${folder}/${target}`, linksFollowed + 1)
+  } catch {
+    return here
   }
 }
 
