@@ -131,7 +131,7 @@ export class LocalhostBridge {
 
   private async addStandIn(port: number): Promise<void> {
     const listen = async (host: string): Promise<Server> =>
-      this.serveStandIn((await this.namespace.listen(host, port)).on('error', () => {}), port)
+      this.serveStandIn(await this.namespace.listen(host, port), port)
     // The machine may have no IPv6. A port that can't be had at all is not tried again while the service lasts.
     this.standIns.set(port, await fulfilled(LOOPBACKS.map(listen)))
   }

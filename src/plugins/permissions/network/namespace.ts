@@ -68,7 +68,7 @@ export class Namespace {
   }
 
   async listen(host: string, port: number): Promise<Server> {
-    return (await this.runningHelper().listen(host, port)).handle.unref()
+    return (await this.runningHelper().listen(host, port)).handle.unref().on('error', () => {})
   }
 
   async connect(host: string, port: number): Promise<Socket> {
