@@ -8,6 +8,7 @@ import { noSuchSession } from '../../core/session/store-errors.ts'
 import { isSubagentId } from '../../core/session/ids.ts'
 
 export const LOG_SUFFIX = '.jsonl'
+const WORKSPACE_FOLDER = /-[\da-f]{12}$/
 const LEGAL_ID = /^\w[\w-]{0,127}$/
 /** A person may have copied a log to a name that is no legal id, such as `a1 copy`. It can still be used. */
 const FINDABLE_ID = /^\w[^/\\\0]{0,200}$/u
@@ -41,7 +42,7 @@ export class Layout {
   folders(cwd?: string): string[] {
     if (cwd !== undefined) return [this.folderFor(cwd)]
     return namesIn(this.root)
-      .filter((name) => /-[\da-f]{12}$/.test(name))
+      .filter((name) => WORKSPACE_FOLDER.test(name))
       .map((name) => join(this.root, name))
   }
 
@@ -62,9 +63,10 @@ export class Layout {
 
   find(id: string): string | undefined {
     if (!FINDABLE_ID.test(id)) return undefined
-    return this.folders()
-      .map((folder) => join(folder, id + LOG_SUFFIX))
-      .find((path) => existsSync(path))
+    // A batch leaves thousands of folders, and `join` would cost more than looking into them.
+    const pathIn = (name: string): string => `${this.root}/${name}/${id}${LOG_SUFFIX}`
+    const found = namesIn(this.root).find((name) => WORKSPACE_FOLDER.test(name) && existsSync(pathIn(name)))
+    return found && pathIn(found)
   }
 
   /** The log of the session with this id, or else of the only one whose id starts so. */
