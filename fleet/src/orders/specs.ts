@@ -1,5 +1,6 @@
 // What a worker needs to know of a session beside its log, and how a session's work ended.
-import type { ModelChoice } from 'reins'
+import type { ConfigFlags, Mode, ModelChoice } from 'reins'
+import type { AttemptProgress, BatchTask } from 'reins/batch'
 import type { Queryable } from './schema.ts'
 
 export interface SessionSpec {
@@ -10,9 +11,20 @@ export interface SessionSpec {
   readonly setup?: string
   readonly choice?: ModelChoice
   /** The mode that it starts in. By default the worker's configuration decides. */
-  readonly mode?: string
+  readonly mode?: Mode
   /** Makes the session an attempt at a batch's task. */
-  readonly attempt?: unknown
+  readonly attempt?: AttemptSpec
+}
+
+export interface AttemptSpec {
+  readonly task: BatchTask
+  readonly flags?: ConfigFlags
+  /** Refuses approvals, where they would wait for a person. */
+  readonly unattended?: boolean
+  /** Refuses a model whose price is unknown, for a batch with a budget. */
+  readonly needsPrice?: boolean
+  /** The attempts of one batch share what a worker has fetched. */
+  readonly batchId?: string
 }
 
 export interface Failure {
@@ -53,4 +65,11 @@ export async function outcomeOf<Result>(
   const sql = 'SELECT outcome, patch FROM specs WHERE session_id = $1 AND outcome IS NOT NULL'
   const { rows } = await db.query<{ outcome: string; patch: Buffer }>(sql, [sessionId])
   return rows[0] && { result: JSON.parse(rows[0].outcome) as Result, patch: rows[0].patch }
+}
+
+/** How far each of these attempts is, by session id. One that has not begun is left out. */
+export async function progressOf(db: Queryable, sessionIds: readonly string[]): Promise<Map<string, AttemptProgress>> {
+  const sql = 'SELECT session_id, progress FROM specs WHERE session_id = ANY($1) AND progress IS NOT NULL'
+  const { rows } = await db.query<{ session_id: string; progress: string }>(sql, [sessionIds])
+  return new Map(rows.map((row) => [row.session_id, JSON.parse(row.progress) as AttemptProgress]))
 }
