@@ -197,7 +197,10 @@ class FleetManager implements Reins.SessionManager, ClientOwner {
     const models: Reins.WorkspaceInfo['models'] = () => {
       const offered = local.models()
       // A key that is missing here is no problem: the workers call the model.
-      return { default: WORKERS_MODEL, providers: offered.providers.map(({ name, configured }) => ({ name, configured })) }
+      return {
+        default: WORKERS_MODEL,
+        providers: offered.providers.map(({ name, configured }) => ({ name, configured })),
+      }
     }
     return { ...local, cwd: hideCredentials(repo), models }
   }
