@@ -11,8 +11,8 @@ const KEY = 'laptop-key-0123456789abcdef'
 
 async function watch(client: SessionClient) {
   const updates: any[] = []
-  await client.events(0, (update) => void updates.push(update))
-  const events = () => updates.flatMap(({ event }) => event ?? [])
+  await client.events(0, (update) => void updates.push(update), { subagents: true })
+  const events = () => updates.flatMap(({ kind, event }) => (kind === 'log' ? event : []))
   const state = () => updates.findLast(({ kind }) => kind === 'state').state
   const turns = (count) =>
     eventually(() =>
@@ -93,7 +93,17 @@ test('a watcher outlasts lost connections, the list tells who is needed, and a d
   await query(settings.databaseUrl, `select pg_terminate_backend(pid) ${others}`)
   await eventually(async () => expect((await listeners()).filter(({ pid }) => !lost.includes(pid))).toHaveLength(3))
 
-  const status = async () => (await elsewhere.list())[0]?.status
+  await client.send({ as: 'followup', text: 'delegate touch part' })
+  const { id: askId, sessionId } = await eventually(() => seen.state().asks[0] ?? expect.unreachable())
+  const child = await manager.connect(sessionId)
+  expect((await child.state()).asks).toMatchObject([{ id: askId }])
+  await expect(child.send({ as: 'steer', text: 'hello' })).rejects.toMatchObject({ code: 'SUBAGENT' })
+  await child.answer(askId, { approval: { kind: 'once' } })
+  await seen.turns(1)
+  const ofChild = () => seen.updates.filter(({ kind }) => kind === 'subagent').map(({ event }) => event.type)
+  await eventually(() => expect(ofChild()).toContain('turn/end'))
+
+  const status = async () => (await elsewhere.list()).find(({ id }) => id === client.id)?.status
   await client.send({ as: 'followup', text: 'touch x; echo $((6 * 7)); sleep 600' })
   await eventually(async () => expect([await status(), seen.state().asks.length]).toEqual(['asking', 1]))
   await client.answer(seen.state().asks[0].id, { approval: { kind: 'once' } })

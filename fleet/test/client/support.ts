@@ -13,12 +13,14 @@ export function commitAll(folder: string) {
   return folder
 }
 
-/** Runs the last line of a prompt as a command, except that it never answers `hang`. */
+/** Runs the last line of a prompt as a command, or after `delegate` gives it to a subagent. It never ends `hang`. */
 function runsPrompts({ messages }) {
   const { role, content } = messages.at(-1)
   if (role !== 'user') return { text: 'It ran.' }
   const command = content.split('\n').at(-1)
   if (command === 'hang') return { text: 'Thinking it over', finish: 'never' }
+  if (command.startsWith('delegate '))
+    return { calls: [{ name: 'agent', arguments: { prompt: command.slice('delegate '.length) } }] }
   return { calls: [{ name: 'bash', arguments: { command } }] }
 }
 
