@@ -7,7 +7,7 @@ import { eventually, parseLines, scratch, serve, workspace } from '../support/sy
 import { openTerminal } from '../support/tmux.ts'
 
 const promptOf = ({ messages }) => /task:(\S+)/.exec(JSON.stringify(messages).replaceAll(/["\\]/g, ' '))![1]
-const stepOf = ({ messages }) => messages.filter(({ role }) => role === 'assistant').length
+const stepOf = ({ messages }) => messages.filter(({ role }) => role === 'tool').length
 const write = (path, content = 'done\n') => ({ calls: [{ name: 'write', arguments: { file_path: path, content } }] })
 /** Writes `steps` files that are named after the task, one a step, and then ends. */
 const writesFiles = (steps) => (request) =>
