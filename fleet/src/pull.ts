@@ -5,6 +5,7 @@ import { homedir } from 'node:os'
 import { basename, dirname, join, resolve } from 'node:path'
 import { JsonlStore, moveSession, type SessionStore } from 'reins'
 import { Checkout, Repositories } from 'reins/batch'
+import { receiveRepository } from './batch/shipping.ts'
 import { Database } from './database/database.ts'
 import { FleetError } from './database/errors.ts'
 import { specOf } from './orders/specs.ts'
@@ -51,8 +52,9 @@ async function checkOut(database: Database, root: Member, scratch: string, repo:
   const draft = join(scratch, 'files')
   const origin = await originOf(database, root.id)
   if (!origin) throw new FleetError('NO_SNAPSHOT', `session ${root.id} has no files of its own in the fleet`)
-  const base = await new Repositories(join(scratch, 'cache'))
-    .pin({ ...origin, repo: repo ?? origin.repo })
+  const cache = join(scratch, 'cache')
+  const base = await new Repositories(cache)
+    .pin({ ...origin, repo: repo ?? (await receiveRepository(database, origin, cache)) })
     .catch((error: Error) => {
       const advice = `The files build on its commit ${origin.ref}. Name a clone that has it with --repo`
       throw new FleetError('FETCH_FAILED', `${error.message}\n${advice}`, { cause: error })
@@ -93,9 +95,9 @@ export async function pullSession(database: Database, prefix: string, options: P
       imported.push(member.id)
       if (member.given_title) await store.rename(member.id, JSON.parse(member.given_title) as string)
     }
-    // Entry by entry, since a shell may be standing in the empty folder.
     mkdirSync(cwd, { recursive: true })
     await moveSession(store, id, cwd)
+    // Entry by entry, since a shell may be standing in the empty folder.
     for (const name of readdirSync(draft, 'latin1')) renameSync(locate(draft, name), locate(cwd, name))
     return { id, folder: cwd, isHeld: root.is_held }
   } catch (error) {

@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { Checkout, Repositories } from 'reins/batch'
+import { receiveRepository } from '../batch/shipping.ts'
 import type { Database } from '../database/database.ts'
 import { FleetError } from '../database/errors.ts'
 import { specOf } from '../orders/specs.ts'
@@ -34,7 +35,7 @@ export async function changesOf(database: Database, sessionId: string, options: 
   const { fromSeq = 0, toSeq = Infinity, path, cache } = options
   const origin = await originOf(database, sessionId)
   if (!origin) throw new FleetError('NO_SNAPSHOT', `session ${sessionId} has no files of its own in the fleet`)
-  const base = await new Repositories(cache).pin(origin)
+  const base = await new Repositories(cache).pin({ ...origin, repo: await receiveRepository(database, origin, cache) })
   mkdirSync(cache, { recursive: true, mode: 0o700 })
   const scratch = mkdtempSync(join(cache, 'changes-'))
   try {
