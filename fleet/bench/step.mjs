@@ -22,7 +22,8 @@ for (const [name, value] of given) if (!(value > 0)) throw new Error(`--${name} 
 const size = { ...DEFAULTS, ...Object.fromEntries(given) }
 
 const TARGET = 1.5
-const source = () => Array.from({ length: 50 }, (_, n) => `const v${n} = '${randomBytes(12).toString('hex')}'\n`).join('')
+const source = () =>
+  Array.from({ length: 50 }, (_, n) => `const v${n} = '${randomBytes(12).toString('hex')}'\n`).join('')
 const pathOf = (n) => `src/${Math.floor((n % size.files) / 20)}/${n % size.files}.ts`
 // Each call differs from the last, or reins would stop the agent for repeating itself.
 const KINDS = [
@@ -43,7 +44,9 @@ function makeRepository() {
     mkdirSync(join(repo, pathOf(n), '..'), { recursive: true })
     writeFileSync(join(repo, pathOf(n)), source())
   }
-  execSync('git init -q && git add -A && git -c user.name=bench -c user.email=bench@localhost commit -qm start', { cwd: repo })
+  execSync('git init -q && git add -A && git -c user.name=bench -c user.email=bench@localhost commit -qm start', {
+    cwd: repo,
+  })
   return new Repositories(newFolder()).pin({ repo })
 }
 
@@ -67,9 +70,17 @@ async function turn(kind, base, database) {
   const { folder } = await Checkout.open(base, join(newFolder(), 'files'))
   const store = database && (await DriveStore.take(database, { sessionId: id, drive: 1, attempt: 1 }))
   const workspace = store && (await Workspace.open(store, { folder, scratch: newFolder(), baseCommit: base.commit }))
-  const manager = createSessionManager({ home: newFolder(), flags: { mode: 'full' }, ...(store && { store, plugins: [workspace.plugin] }) })
+  const manager = createSessionManager({
+    home: newFolder(),
+    flags: { mode: 'full' },
+    ...(store && { store, plugins: [workspace.plugin] }),
+  })
   try {
-    const client = await manager.create({ id, cwd: folder, choice: { model: 'compatible/test', baseUrl: model.baseUrl } })
+    const client = await manager.create({
+      id,
+      cwd: folder,
+      choice: { model: 'compatible/test', baseUrl: model.baseUrl },
+    })
     await client.send({ as: 'followup', text: 'go' })
     await client.whenIdle()
   } finally {
@@ -95,7 +106,12 @@ async function measure(kind, base, database) {
   ])
   const ratio = round(median(postgres) / median(jsonl), 2)
   if (!kind.changes && ratio > TARGET) process.exitCode = 1
-  return { 'JSONL ms': round(median(jsonl)), 'PostgreSQL ms': round(median(postgres)), ratio, ...Object.fromEntries(writes) }
+  return {
+    'JSONL ms': round(median(jsonl)),
+    'PostgreSQL ms': round(median(postgres)),
+    ratio,
+    ...Object.fromEntries(writes),
+  }
 }
 
 async function timeLists(database) {

@@ -62,9 +62,13 @@ async function fleet(context) {
     const manager = createSessionManager({ home: scratch(), store, plugins: [workspace.plugin, keyHolder], flags })
     onTestFinished(async () => void (await manager.close()))
     const choice = { model: 'compatible/test', baseUrl: model.baseUrl }
-    const client = await ((await store.info(ID)) ? manager.resume(ID, { cwd }) : manager.create({ cwd, id: ID, choice }))
+    const client = await ((await store.info(ID))
+      ? manager.resume(ID, { cwd })
+      : manager.create({ cwd, id: ID, choice }))
     async function turn(...steps: (string | object)[]) {
-      calls.push(...steps.map((command) => (typeof command === 'string' ? { name: 'bash', arguments: { command } } : command)))
+      calls.push(
+        ...steps.map((command) => (typeof command === 'string' ? { name: 'bash', arguments: { command } } : command)),
+      )
       await client.send({ as: 'followup', text: 'go' })
       await client.whenIdle()
       await store.flush()
@@ -118,7 +122,11 @@ test('another worker gets exactly the files, the commits and the index', async (
 test('a pack is stored by the statement of its result, and only if something changed', async (context) => {
   const { drive, database, packs, logged, restored } = await fleet(context)
   const { turn, end, client } = await drive()
-  await turn('true', 'touch a.txt; git status; mkdir build; echo x > build/out; echo x > x.log', 'cp a.txt t; mv t a.txt')
+  await turn(
+    'true',
+    'touch a.txt; git status; mkdir build; echo x > build/out; echo x > x.log',
+    'cp a.txt t; mv t a.txt',
+  )
   expect(await packs()).toEqual([])
   await turn({ name: 'write', arguments: { file_path: 'new.txt', content: 'new' } }, 'true')
   const [pack, ...others] = await packs()
@@ -139,7 +147,9 @@ test('ignored, denied and oversized files, keys and what the agent set up in .gi
   await turn('mkdir cache; touch cache/early; echo hidden > late.log')
   writeFileSync(join(cwd, 'private.txt'), 'classified')
   writeFileSync(join(cwd, 'leak.txt'), `key=${KEY}`)
-  await turn(`printf 'cache/\\nbuild/\\n' > .gitignore; mkdir build; echo classified > build/out; head -c ${MAX_FILE_BYTES + 1} /dev/zero > big`)
+  await turn(
+    `printf 'cache/\\nbuild/\\n' > .gitignore; mkdir build; echo classified > build/out; head -c ${MAX_FILE_BYTES + 1} /dev/zero > big`,
+  )
   shell(cwd, 'git add private.txt; git commit -qm private')
   writeFileSync(join(cwd, '.git/hooks-of-mine'), `#!/bin/sh\ntouch ${mark}\n`, { mode: 0o755 })
   for (const name of ['core.fsmonitor', 'filter.x.clean', 'filter.x.smudge', 'core.alternateRefsCommand'])
@@ -150,8 +160,18 @@ test('ignored, denied and oversized files, keys and what the agent set up in .gi
   await end()
 
   const folder = await restored()
-  expect(readdirSync(folder).toSorted()).toEqual(['.git', '.gitattributes', '.gitignore', 'a.txt', 'last.txt', 'late.log', 'src'])
-  expect(shell(folder, 'git log --format=%s; git fsck 2>&1; cat .git/config')).not.toMatch(/private|error|hooks-of-mine/)
+  expect(readdirSync(folder).toSorted()).toEqual([
+    '.git',
+    '.gitattributes',
+    '.gitignore',
+    'a.txt',
+    'last.txt',
+    'late.log',
+    'src',
+  ])
+  expect(shell(folder, 'git log --format=%s; git fsck 2>&1; cat .git/config')).not.toMatch(
+    /private|error|hooks-of-mine/,
+  )
   expect(existsSync(mark)).toBe(false)
   for (const { data } of await packs()) {
     const { changes, objects } = await decodePack(data)
@@ -172,7 +192,9 @@ test('forks, patches and deletions go by the packs, and a pack writes nothing ou
   const { seq } = (await logged('turn/start'))[1]
   const cache = scratch()
   expect(await changesOf(database, ID, { cache })).toContain('-a\n+two\n')
-  expect(await changesOf(database, ID, { cache, fromSeq: Infinity, toSeq: seq, path: 'a.txt' })).toContain('-two\n+one\n')
+  expect(await changesOf(database, ID, { cache, fromSeq: Infinity, toSeq: seq, path: 'a.txt' })).toContain(
+    '-two\n+one\n',
+  )
 
   const [early, whole] = [await store.fork(ID, 1), await store.fork(ID)]
   await store.delete(ID)

@@ -11,7 +11,12 @@ import { freshSettings, missingServers } from './support/fleet.ts'
 
 const IGNORE = { start() {}, take() {} }
 const header = (id, more = {}) => ({ id, createdAt: 1, cwd: '/work', ...more })
-const notice = (seq, text = `event ${seq}`): any => ({ type: 'plugin/notice', seq, time: 1, data: { plugin: 'p', text } })
+const notice = (seq, text = `event ${seq}`): any => ({
+  type: 'plugin/notice',
+  seq,
+  time: 1,
+  data: { plugin: 'p', text },
+})
 
 async function all(batches): Promise<any[]> {
   const events: any[] = []
@@ -176,7 +181,12 @@ describe.skipIf(missingServers)('the PostgreSQL store', () => {
 
   test('a long log comes in pieces, damage is found at its line, and odd text is no error', async () => {
     const events = Array.from({ length: 40 }, (_, seq) => notice(seq, 'x'.repeat(100_000)))
-    await store.import(header('a'), (async function* () { yield events })())
+    await store.import(
+      header('a'),
+      (async function* () {
+        yield events
+      })(),
+    )
     const sizes: number[] = []
     for await (const batch of store.read('a')) sizes.push(batch.length)
     expect([sizes.length > 2, sizes.reduce((a, b) => a + b)]).toEqual([true, 40])
