@@ -46,7 +46,13 @@ test('a later session gets the namespace of one that has ended, unless a connect
   if (process.platform !== 'linux') context.skip('it needs network namespaces')
   for (const program of ['bwrap', 'nsenter', 'unshare', 'ip', 'curl']) need(context, program)
   const { cwd, env, read } = workspace({ 'program.mjs': PROGRAM, 'serve.cjs': SERVE })
-  const args = ['-rn', 'sh', '-c', 'PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && exec "$0" program.mjs', process.execPath]
+  const args = [
+    '-rn',
+    'sh',
+    '-c',
+    'PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && exec "$0" program.mjs',
+    process.execPath,
+  ]
   const { stdout, stderr, code } = await startProcess('unshare', args, { cwd, env })
   expect(code, stderr).toBe(0)
   const [open, clean, serves, last] = parseLines(stdout)

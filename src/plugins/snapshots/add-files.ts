@@ -101,7 +101,8 @@ async function addBatch(store: SnapshotStore, args: string[], files: [RawPath, F
 export async function addFiles(store: SnapshotStore, files: readonly [RawPath, FileStats][]): Promise<RawPath[]> {
   const isMany = files.length > FEW_FILES
   // A pack is far quicker and smaller than a file for each object.
-  const args = files.length >= LEAST_FOR_A_PACK && (await canPack(store)) ? ['-c', 'core.bigFileThreshold=0', ...ADD] : ADD
+  const args =
+    files.length >= LEAST_FOR_A_PACK && (await canPack(store)) ? ['-c', 'core.bigFileThreshold=0', ...ADD] : ADD
   // In the index's own order, each new entry is an append.
   const sorted = files.toSorted(([a], [b]) => (a < b ? -1 : 1))
   const missed: RawPath[][] = []
