@@ -1,5 +1,7 @@
 // These declare the events that stock plugins log. Named here, they are in the published types, as they are in the log.
 export type {} from '../core/agent/aside.ts'
+export type {} from './batch/setup.ts'
+export type {} from './batch/tally.ts'
 export type {} from '../plugins/compaction/compact.ts'
 export type {} from '../plugins/compaction/estimator.ts'
 export type {} from '../plugins/compaction/compactor.ts'

@@ -3,7 +3,7 @@ import { dirname, join, relative } from 'node:path'
 import { readJsonIfSound } from './files.ts'
 import { workspaceName } from './home.ts'
 import { isWithin, realPath } from './paths.ts'
-import { isRecord } from './values.ts'
+import { isRecord, type Undo } from './values.ts'
 
 export const worktreesFolder = (home: string): string => join(realPath(home), 'worktrees')
 
@@ -35,5 +35,15 @@ export function worktreeAround(cwd: string, home: string): WorktreePlace | undef
   return { name, folder, main: record.main, mainFolder: join(record.main, ...below) }
 }
 
+/** By folder, the repository that this process has made it a checkout of. No file says so, since one could be forged. */
+const sources = new Map<string, string>()
+
+/** Gives `checkout` the settings of `source`, as a worktree has them, until this is undone. Both are real paths. */
+export function useSettingsOf(source: string, checkout: string): Undo {
+  sources.set(checkout, source)
+  return () => sources.delete(checkout)
+}
+
 /** The folder whose settings, trust and saved rules apply in `cwd`. */
-export const settingsFolderOf = (cwd: string, home: string): string => worktreeAround(cwd, home)?.mainFolder ?? cwd
+export const settingsFolderOf = (cwd: string, home: string): string =>
+  sources.get(cwd) ?? worktreeAround(cwd, home)?.mainFolder ?? cwd

@@ -5,7 +5,7 @@ import { Checkout, Repositories, runAttempt } from 'reins/batch'
 import { expect, onTestFinished, test } from 'vitest'
 import { applied, repository, shell } from '../support/repositories.ts'
 import { call, gate } from '../support/runtime.ts'
-import { eventually, need, ROOT, scratch, serve, startProcess } from '../support/system.ts'
+import { CLI, eventually, need, ROOT, scratch, serve, startProcess } from '../support/system.ts'
 
 const sessionId = 'abcdef012345'
 const usage = { inputTokens: 100, outputTokens: 10, cost: 0.01 }
@@ -37,9 +37,9 @@ async function prepare(script, settings = {}, { files = undefined as any, mode =
     running.child.kill('SIGKILL')
     await running
   }
-  const result = (script) => shell(applied(repo, patchFile), script)
+  const result = (command) => shell(applied(repo, patchFile), command)
   const promptCount = () => JSON.stringify(server.requests.at(-1)?.body).split(task.prompt).length - 1
-  return { requests: server.requests, manager, out, open, attempt, killedAttempt, result, promptCount }
+  return { requests: server.requests, manager, out, home, task, open, attempt, killedAttempt, result, promptCount }
 }
 
 test('an attempt works until its check passes, leaves setup out of the patch, and is not done twice', async () => {
@@ -63,15 +63,15 @@ test('an attempt works until its check passes, leaves setup out of the patch, an
 
 test.each([
   ['a check that keeps failing', { until: 'false', untilTries: 2 }, () => DONE, 'failed', 'GOAL_NOT_MET', 2],
-  ['a failed setup', { setup: 'exit 3' }, [], 'error', 'SETUP_FAILED', 0],
+  ['a failed setup', { setup: 'touch made; exit 3' }, [], 'error', 'SETUP_FAILED', 0],
   ['a refused request', {}, [{ error: { status: 400, message: 'no' } }], 'error', expect.any(String), 1],
   ['a reply that is cut off', {}, () => ({ finish: 'max-tokens' }), 'failed', 'CUT_OFF', undefined],
   ['the last step', { maxSteps: 2 }, () => bash('date +%N'), 'over-budget', 'STEP_LIMIT', 2],
   ['the last second', { maxSeconds: 1 }, [NEVER], 'over-budget', 'TIME_LIMIT', undefined],
-  ['the last second, in setup', { maxSeconds: 1, setup: 'sleep 60' }, [], 'over-budget', 'TIME_LIMIT', 0],
+  ['the last second, in setup', { maxSeconds: 1, setup: 'touch made; sleep 60' }, [], 'over-budget', 'TIME_LIMIT', 0],
 ])('%s ends the attempt for good', async (_name, settings, script, outcome, code, requestCount) => {
   const { attempt, requests } = await prepare(script, settings)
-  expect(await attempt()).toMatchObject({ outcome, error: { code } })
+  expect(await attempt()).toMatchObject({ outcome, error: { code }, filesChanged: 0 })
   const asked = requestCount ?? requests.length
   expect(await attempt()).toMatchObject({ outcome, error: { code } })
   expect(requests).toHaveLength(asked)
@@ -121,6 +121,31 @@ test('a turn that a person stopped stays stopped', async () => {
   expect(await attempt({ onOpen })).toMatchObject({ outcome: 'cancelled' })
   expect(await attempt()).toMatchObject({ outcome: 'cancelled' })
   expect(requests).toHaveLength(1)
+})
+
+test("a person's turn between two runs doesn't pass for the check, and the server may have moved", async () => {
+  const run = await prepare([bash('true'), DONE], { until: 'test -f answer' })
+  await expect(run.attempt({ shouldPause: () => run.requests.length > 0 })).rejects.toThrow('can go on')
+  const client = await run.manager.connect(sessionId)
+  await client.send({ as: 'followup', text: 'How far are you?' })
+  await client.whenIdle()
+  await client.close()
+  const { baseUrl } = await serve([bash('touch answer'), DONE])
+  const result = await run.attempt({ task: { ...run.task, baseUrl } })
+  expect(result).toMatchObject({ outcome: 'succeeded', check: 'passed', filesChanged: 1 })
+})
+
+test("a repository's settings apply only once the person has trusted them in its folder", async () => {
+  const files = { '.reins/config.yaml': 'until:\n  command: touch ran\n' }
+  const { attempt, open, home, task } = await prepare(() => DONE, {}, { files })
+  expect(await attempt()).toMatchObject({ filesChanged: 0 })
+  const env = { PATH: process.env.PATH, REINS_HOME: home }
+  expect(await startProcess(process.execPath, [CLI, 'trust', '--yes'], { cwd: task.repo, env })).toMatchObject({
+    code: 0,
+  })
+  expect(await attempt({ sessionId: '0123456789ab', checkout: await open('second') })).toMatchObject({
+    filesChanged: 1,
+  })
 })
 
 test("setup is sandboxed, and the repository's own settings can't loosen that", async (context) => {

@@ -92,7 +92,11 @@ test('shallow, bare and SHA-256 repositories and linked worktrees can be sources
   git(others, 'clone', '-q', '--bare', repo, 'bare')
   git(repo, 'worktree', 'add', '-q', join(others, 'linked'))
   const sha256 = repository(undefined, '--object-format=sha256')
-  for (const source of [...['shallow', 'bare', 'linked'].map((name) => join(others, name)), sha256, `file://${sha256}`]) {
+  for (const source of [
+    ...['shallow', 'bare', 'linked'].map((name) => join(others, name)),
+    sha256,
+    `file://${sha256}`,
+  ]) {
     const { checkout } = await checkOut(source)
     expect(git(checkout.folder, 'log', '--format=%s')).toContain('change')
     shell(checkout.folder, 'rm a.txt; echo b > b.txt')
@@ -117,7 +121,9 @@ test('a whole checkout is kept, and one whose making or removal was cut short is
 
 test('git apply turns the base into what the agent left', async () => {
   const repo = repository({
-    ...Object.fromEntries(['same-size', 'gone', 'mode', 'to-link', 'to-folder', 'moved'].map((name) => [name, 'one\n'])),
+    ...Object.fromEntries(
+      ['same-size', 'gone', 'mode', 'to-link', 'to-folder', 'moved'].map((name) => [name, 'one\n']),
+    ),
     'to-file/a': 'a\n',
     'linked/a': 'a\n',
     'dos.txt': 'one\r\ntwo\r\n',

@@ -21,6 +21,8 @@ function problemWithUrl(url: string): string | undefined {
   const [, protocol, rest = url] = /^([^/:]*):\/\/(.*)$/.exec(url) ?? []
   if (protocol !== undefined && !PROTOCOLS.includes(protocol))
     return `has a protocol that is none of ${PROTOCOLS.join(', ')}`
+  if (protocol?.startsWith('http') && !URL.canParse(url))
+    return 'is not a valid URL. In a password, write each sign as its %-escape'
   const [host = ''] = rest.split('/')
   if (/(^|[@[:])(-|%2d)/i.test(protocol?.startsWith('http') ? host.replace(/^.*@/, '') : host))
     return 'has a part that starts with "-", like an option'

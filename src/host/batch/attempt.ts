@@ -1,13 +1,19 @@
-import { type Agent, type CancelCause, NO_SPEND, rootOf } from '../../core/index.ts'
-import type { SessionClient } from '../../protocol/client.ts'
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
+import { type Agent, type CancelCause, modelName, NO_SPEND, rootOf, userMessage } from '../../core/index.ts'
+import type { ModelChoice, SessionClient } from '../../protocol/client.ts'
 import { codeOf, messageOf, ReinsError } from '../../util/errors.ts'
+import { sandboxCachePath } from '../../util/home.ts'
+import { realPath } from '../../util/paths.ts'
 import { stated } from '../../util/values.ts'
+import { useSettingsOf } from '../../util/worktree-paths.ts'
 import type { OpenOptions, SessionManager } from '../sessions/types.ts'
-import { hideCredentials } from './addresses.ts'
+import { hideCredentials, isUrl } from './addresses.ts'
 import type { Checkout } from './checkout.ts'
+import { removeFolder } from './git-folder.ts'
 import { NO_CHANGES, writePatch } from './patch.ts'
 import { runSetup } from './setup.ts'
-import { Tally, verdictOn } from './tally.ts'
+import { PROMPT_ID, Tally, verdictOn } from './tally.ts'
 import type { AttemptProgress, AttemptResult, BatchTask } from './types.ts'
 
 export interface AttemptOptions {
@@ -25,14 +31,17 @@ export interface AttemptOptions {
   readonly shouldPause?: () => boolean
   /** Refuses a model whose price is unknown, for a caller that keeps a budget of its own. */
   readonly needsPrice?: boolean
-  /** Gets the client once the session is held, before `setup` runs. The attempt closes it. */
+  /** Gets the client once the session is held, before the prompt is sent. The attempt closes it. */
   readonly onOpen?: (client: SessionClient) => unknown
+  /** Is awaited once `setup` has passed, before the agent can wake. */
+  readonly afterSetup?: () => Promise<void>
   readonly onProgress?: (progress: AttemptProgress) => void
 }
 
-/** With a fixed id, the prompt can be sent again after a kill and still arrive once. */
-const PROMPT_ID = 'batch-prompt'
+const FINISH_NOTE = 'Finish the task that you were first given, if anything of it is left.'
 const SETUP_OUTPUT_LENGTH = 2000
+/** A turn that ends for this cause is one that the next holder goes on with. */
+const PAUSE: CancelCause = { kind: 'disposed' }
 
 const paused = (): ReinsError => new ReinsError('PAUSED', 'the attempt was stopped before its end, and can go on')
 
@@ -53,22 +62,21 @@ class Attempt {
   private readonly options: AttemptOptions
   private readonly tally = new Tally()
   private agent: Agent | undefined
-  private isPaused = false
+  private stopCause: CancelCause | undefined
 
   constructor(options: AttemptOptions) {
     this.options = options
   }
 
   async run(): Promise<AttemptResult> {
-    const { task, checkout, sessionId, patchFile, signal, onOpen } = this.options
+    const { manager, task, checkout, sessionId, patchFile, signal } = this.options
     const { tally } = this
     signal?.throwIfAborted()
     const client = await this.open()
-    const pause = (): void => this.pause()
+    const pause = (): void => this.stop(PAUSE)
     signal?.addEventListener('abort', pause)
     let verdict: Tally['verdict']
     try {
-      await onOpen?.(client)
       signal?.throwIfAborted()
       if (this.agent) verdict = await this.work(client, this.agent)
     } catch (error) {
@@ -79,6 +87,8 @@ class Attempt {
       await client.close()
     }
     if (!verdict) throw signal?.aborted ? signal.reason : paused()
+    // What its commands downloaded is kept for this folder alone, which no task will use again.
+    await removeFolder(sandboxCachePath(realPath(manager.home), checkout.folder))
     return {
       ...verdict,
       check: task.until === undefined ? 'none' : tally.check,
@@ -99,21 +109,26 @@ class Attempt {
     const maxCost = task.maxCost ?? (needsPrice ? Number.MAX_SAFE_INTEGER : undefined)
     const set = until !== undefined && untilTries !== undefined ? [`until.tries=${untilTries}`] : undefined
     const isNew = !(await manager.store.info(sessionId))
+    const choice = stated({ model, baseUrl, contextWindow, effort, images })
     const options: OpenOptions = {
-      choice: stated({ model, baseUrl, contextWindow, effort, images }),
+      choice,
       flags: stated({ until, maxSteps, maxCost, set }),
       prepare: (agent) => this.follow(agent, isNew),
     }
     if (isNew) return manager.create({ ...options, cwd: checkout.folder, id: sessionId })
-    try {
-      // Without a choice it keeps the model that it has, which a person may have changed.
-      return await manager.resume(sessionId, { ...options, choice: undefined, cwd: checkout.folder })
-    } catch (error) {
-      if (codeOf(error) !== 'NO_MODEL') throw error
-      // It was killed before it had logged its model.
-      const choice = { ...options.choice, model: model ?? (await manager.workspace(checkout.folder)).models().default }
-      return manager.resume(sessionId, { ...options, choice, cwd: checkout.folder })
-    }
+    return manager.resume(sessionId, { ...options, choice: await this.choiceOnResume(choice), cwd: checkout.folder })
+  }
+
+  /** A server may have moved since the last run, so the task's choice applies again, unless a person chose another model. */
+  private async choiceOnResume(choice: ModelChoice): Promise<ModelChoice | undefined> {
+    const { manager, checkout, sessionId } = this.options
+    const models: string[] = []
+    for await (const events of manager.store.read(sessionId, { types: ['model/selected'] }))
+      for (const { type, data } of events)
+        if (type === 'model/selected') models.push(modelName(data.standsInFor ?? data.selection))
+    if (models.length > 0) return models[0] === models.at(-1) ? choice : undefined
+    // It was killed before it had logged its model.
+    return { ...choice, model: choice.model ?? (await manager.workspace(checkout.folder)).models().default }
   }
 
   /** Brings the tally up to date with the log, and keeps it so. */
@@ -127,13 +142,13 @@ class Attempt {
     }
     this.agent = agent
     // Once the manager has let the session go, an action would take it again, without the task's budgets.
-    agent.ctx.effect(() => () => void (this.isPaused = true))
+    agent.ctx.effect(() => () => void (this.stopCause = PAUSE))
     agent.ctx.on('session/event', (_session, event) => void (tally.observe(event) && this.report()))
     if (!shouldPause) return
     agent.ctx.on(
       'agent/pre-step',
       (payload, next) => {
-        if (rootOf(payload.agent) === agent && shouldPause()) this.pause()
+        if (rootOf(payload.agent) === agent && shouldPause()) this.stop(PAUSE)
         return next()
       },
       { global: true },
@@ -142,27 +157,26 @@ class Attempt {
 
   /** It gives no verdict if the work was stopped in such a way that it can go on. */
   private async work(client: SessionClient, agent: Agent): Promise<Tally['verdict']> {
-    const { manager, task, checkout } = this.options
+    const { task, checkout, onOpen } = this.options
     const { tally } = this
-    const { session } = agent
     this.report()
-    if (tally.verdict) return tally.verdict
-    session.append('batch/started', { task: task.id, commit: checkout.commit })
+    // Between two runs, a person may have had a turn with it that knew nothing of the task or of its check.
+    const isWorkLeft = !tally.hasPrompt || this.isUnchecked || agent.inbox.nextTurn.length > 0
+    const wasEndedEarly = tally.verdict?.outcome === 'succeeded' && isWorkLeft
+    if (wasEndedEarly) tally.verdict = undefined
+    const { verdict } = tally
+    if (verdict) {
+      await onOpen?.(client)
+      return verdict
+    }
+    agent.session.append('batch/started', { task: task.id, commit: checkout.commit })
     const timer = this.limitTime(agent)
     try {
-      if (task.setup !== undefined && checkout.setupState !== 'done') {
-        tally.phase = 'setup'
-        this.report()
-        const failure = await runSetup({ agent, command: task.setup, checkout, home: manager.home })
-        if (failure)
-          return { outcome: 'error', error: { code: 'SETUP_FAILED', message: `the setup failed: ${failure}` } }
-      }
-      if (this.isPaused || tally.verdict) return tally.verdict
-      const { isRepeat } = await client.send({ id: PROMPT_ID, as: 'followup', text: task.prompt })
-      if (isRepeat && !this.isPaused && !tally.verdict) await client.carryOn()
-      if (this.isPaused) this.pause()
-      await client.whenIdle()
-      return tally.verdict
+      // The setup starts first, so that whatever the caller sends waits for it.
+      const [failure] = await Promise.all([this.setUp(agent), (async () => onOpen?.(client))()])
+      if (failure) return { outcome: 'error', error: { code: 'SETUP_FAILED', message: `the setup failed: ${failure}` } }
+      if (this.isPaused) return tally.verdict
+      return tally.verdict ?? (await this.runTurns(client, agent, wasEndedEarly))
     } catch (error) {
       // A cancel during `setup` is thrown as its cause.
       if (error instanceof Error) throw error
@@ -172,21 +186,52 @@ class Attempt {
     }
   }
 
+  private get isUnchecked(): boolean {
+    return this.options.task.until !== undefined && this.tally.check !== 'passed'
+  }
+
+  private async setUp(agent: Agent): Promise<string | undefined> {
+    const { manager, task, checkout, afterSetup } = this.options
+    if (task.setup === undefined || checkout.setupState === 'done') return undefined
+    this.tally.phase = 'setup'
+    this.report()
+    return runSetup({ agent, command: task.setup, checkout, home: manager.home, afterSetup })
+  }
+
+  private async runTurns(client: SessionClient, agent: Agent, wasEndedEarly: boolean): Promise<Tally['verdict']> {
+    const { tally } = this
+    if (!tally.hasPrompt) await client.send({ id: PROMPT_ID, as: 'followup', text: this.options.task.prompt })
+    else if (wasEndedEarly && agent.inbox.nextTurn.length === 0)
+      agent.followup(userMessage(FINISH_NOTE, { kind: 'plugin', plugin: 'batch' }))
+    else await client.carryOn()
+    // A stop may have come before there was a turn for it to end.
+    if (this.stopCause) this.stop(this.stopCause)
+    await client.whenIdle()
+    if (tally.verdict?.outcome === 'succeeded' && this.isUnchecked)
+      return { outcome: 'failed', error: { code: 'GOAL_NOT_MET', message: 'its turn was ended before the check' } }
+    if (tally.verdict || this.isPaused || agent.session.isUnfinished || agent.inbox.hasPending) return tally.verdict
+    // A person took the prompt back before it ran.
+    return verdictOn({ kind: 'cancelled', cause: { kind: 'user' } })
+  }
+
   private limitTime(agent: Agent): NodeJS.Timeout | undefined {
     const { maxSeconds: seconds } = this.options.task
     if (seconds === undefined) return undefined
     const stop = (): void => {
       if (this.isPaused) return
       agent.session.append('batch/timed-out', { seconds })
-      agent.cancel({ kind: 'hook' }, { keepInbox: true })
+      this.stop({ kind: 'hook' })
     }
     return setTimeout(stop, Math.max(0, seconds * 1000 - this.tally.workedMs))
   }
 
-  /** A turn that ends as `disposed` is one that the next holder goes on with. */
-  private pause(): void {
-    this.isPaused = true
-    this.agent?.cancel({ kind: 'disposed' }, { keepInbox: true })
+  private get isPaused(): boolean {
+    return this.stopCause === PAUSE
+  }
+
+  private stop(cause: CancelCause): void {
+    this.stopCause = cause
+    this.agent?.cancel(cause, { keepInbox: true })
   }
 
   private report(): void {
@@ -207,6 +252,10 @@ class Attempt {
  * const { outcome } = await runAttempt({ manager, task, checkout, sessionId, patchFile: 'a.diff' })
  * await Checkout.remove(checkout.folder)
  */
-export function runAttempt(options: AttemptOptions): Promise<AttemptResult> {
-  return new Attempt(options).run()
+export async function runAttempt(options: AttemptOptions): Promise<AttemptResult> {
+  const { task, checkout } = options
+  // The person can have trusted a project's settings only where they keep the project.
+  const hasSourceFolder = !isUrl(task.repo) && existsSync(join(task.repo, '.git'))
+  const undo = hasSourceFolder ? useSettingsOf(realPath(task.repo), checkout.folder) : undefined
+  return new Attempt(options).run().finally(undo)
 }

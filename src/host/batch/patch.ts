@@ -1,6 +1,7 @@
 // Compares a checkout with its base. Git runs with the private folder's configuration, so nothing that the agent wrote
 // into `.git` or `.gitattributes` can make it start a program.
-import { copyFileSync, lstatSync, mkdirSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs'
+import { copyFileSync, lstatSync, mkdirSync, renameSync, rmSync, statSync, utimesSync } from 'node:fs'
+import { writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { codeOf, ReinsError } from '../../util/errors.ts'
 import { git, joinWithNuls, type RawPath, splitAtNuls } from '../../util/git.ts'
@@ -141,9 +142,9 @@ export async function writePatch(place: Place, ofSetup: Changes, file: string): 
   }).catch((error: unknown) => {
     throw codeOf(error) === 'WORKSPACE_TOO_LARGE' ? new ReinsError('TOO_LARGE', 'the patch is over 256 MiB') : error
   })
-  const draft = uniqueName(file)
+  const draft = `${file}.draft`
   mkdirSync(dirname(file), { recursive: true })
-  writeFileSync(draft, patch, { encoding: 'latin1', flush: true })
+  await writeFile(draft, patch, { encoding: 'latin1', flush: true })
   renameSync(draft, file)
   // A file that changes its type has the same heading twice.
   return new Set(`\n${patch}`.match(/\ndiff --git [^\n]*/g)).size

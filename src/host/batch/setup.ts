@@ -1,6 +1,5 @@
 // Runs a task's `setup`, and logs what it changed, so that any later holder can leave that out of the patch.
-import type { Agent, Context } from '../../core/index.ts'
-import { messageOf } from '../../util/errors.ts'
+import type { Agent, CancelCause, Context } from '../../core/index.ts'
 import { redact } from '../../util/secrets.ts'
 import { hideCredentials } from './addresses.ts'
 import type { Checkout } from './checkout.ts'
@@ -20,14 +19,16 @@ declare module '../../core/session/events.ts' {
 
 const TIMEOUT_SECONDS = 3600
 
-interface Setup {
+export interface SetupOptions {
   readonly agent: Agent
   readonly command: string
   readonly checkout: Checkout
   readonly home: string
+  /** Is awaited once the command has passed, before the agent can wake. */
+  readonly afterSetup?: () => Promise<void>
 }
 
-async function runCommand({ agent, command, home }: Setup, signal: AbortSignal): Promise<string> {
+async function runCommand({ agent, command, home }: SetupOptions, signal: AbortSignal): Promise<string> {
   const { GivenCommand } = await import('../../plugins/shell/given-command.ts')
   let given: InstanceType<typeof GivenCommand> | undefined
   await agent.ctx.plugin({
@@ -49,8 +50,12 @@ function addChanges(known: Changes, before: Changes, after: Changes): Changes {
   return { files: [...files], folders: after.folders }
 }
 
-/** Gives why it failed, if it did. Input that arrives meanwhile waits. It rejects if the agent is cancelled. */
-export function runSetup(setup: Setup): Promise<string | undefined> {
+/**
+ * Runs a task's `setup` in an idle agent's sandbox, and gives why it failed, if it did. Input that arrives meanwhile
+ * waits. It rejects if the agent is cancelled. `runAttempt` calls it; call it yourself for a session that goes on in a
+ * new checkout after its attempt.
+ */
+export function runSetup(setup: SetupOptions): Promise<string | undefined> {
   const { agent, checkout, command } = setup
   const { session } = agent
   const clean = (text: string): string => hideCredentials(redact(text, agent.ctx.llm.secrets()))
@@ -64,8 +69,9 @@ export function runSetup(setup: Setup): Promise<string | undefined> {
     try {
       output = clean(await runCommand(setup, signal))
     } catch (error) {
-      signal.throwIfAborted()
-      const [verdict = '', ...lines] = clean(messageOf(error)).split('\n')
+      // After any other cancel a patch is made, which must leave out what was done so far.
+      if (signal.aborted && (signal.reason as CancelCause).kind === 'disposed') throw signal.reason
+      const [verdict = '', ...lines] = clean(error instanceof Error ? error.message : 'it was cancelled').split('\n')
       ;[failure, output] = [verdict, lines.join('\n')]
     }
     const after = await changesIn(checkout, known?.folders)
@@ -74,7 +80,10 @@ export function runSetup(setup: Setup): Promise<string | undefined> {
     if (failure !== undefined)
       session.append('plugin/notice', { plugin: 'batch', text: `the setup failed: ${failure}\n${output}` })
     await session.flush()
-    if (failure === undefined) checkout.markSetup('done')
-    return failure
+    signal.throwIfAborted()
+    if (failure !== undefined) return failure
+    await setup.afterSetup?.()
+    checkout.markSetup('done')
+    return undefined
   })
 }

@@ -1,4 +1,4 @@
-import { NO_SPEND, type SessionEvent, type SessionEvents, type Spend } from '../../core/index.ts'
+import { NO_SPEND, type SessionEvent, type Spend } from '../../core/index.ts'
 import { type TurnOutcome, TurnOutcomeTracker } from '../../core/session/outcome.ts'
 import { GOAL_IS_MET } from '../../plugins/shell/until.ts'
 import type { AttemptProgress, AttemptResult } from './types.ts'
@@ -11,6 +11,9 @@ declare module '../../core/session/events.ts' {
     'batch/timed-out': { readonly seconds: number }
   }
 }
+
+/** With a fixed id, the prompt can be sent again after a kill and still arrive once. */
+export const PROMPT_ID = 'batch-prompt'
 
 const BUDGET_PLUGINS = ['max-steps', 'max-cost']
 
@@ -51,10 +54,11 @@ export function verdictOn(turn: TurnOutcome): Verdict | undefined {
 
 /** All that an attempt's result says, from its session's events. A kill therefore resets none of it. */
 export class Tally {
-  static readonly EVENTS: readonly (keyof SessionEvents)[] = [
+  static readonly EVENTS: readonly SessionEvent['type'][] = [
     'batch/started',
     'batch/setup',
     'batch/timed-out',
+    'agent/inbox/spliced',
     'turn/start',
     'turn/end',
     'step/start',
@@ -65,10 +69,11 @@ export class Tally {
   ]
 
   phase: AttemptProgress['phase'] = 'working'
+  hasPrompt = false
   steps = 0
   spend: Spend = NO_SPEND
   check: 'passed' | 'failed' | 'not-run' = 'not-run'
-  setup: SessionEvents['batch/setup'] | undefined
+  setup: SessionEvent<'batch/setup'>['data'] | undefined
   /** How the last turn ended. It is undefined while there is work to go on with. */
   verdict: Verdict | undefined
   /** The time of each run, up to its last sign of work. */
@@ -92,6 +97,9 @@ export class Tally {
         this.isTimedOut = true
         this.verdict = verdict('over-budget', 'TIME_LIMIT', `the limit of ${event.data.seconds} s is reached`)
         break
+      case 'agent/inbox/spliced':
+        this.hasPrompt ||= event.data.inserted.some(({ id }) => id === PROMPT_ID)
+        return false
       case 'turn/start':
         if (!this.isTimedOut) this.verdict = undefined
         return false
