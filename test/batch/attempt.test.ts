@@ -99,9 +99,9 @@ test('a signal, a pause and a handover each leave it to go on, also in another c
   const script = (_request, index) => {
     if (index === 0) stop.abort()
     if (index === 2) handOver = run.manager.handOver(sessionId)
-    return [NEVER, bash('echo 1 >> steps'), bash('echo 2 >> steps; echo agent > both'), DONE][index]
+    return [NEVER, bash('echo 1 >> steps'), bash('echo 2 >> steps; echo agent > both; rm a.txt'), DONE][index]
   }
-  const run = await prepare(script, { setup: 'date +%N > stamp; test -e both || touch both' })
+  const run = await prepare(script, { setup: 'date +%N > stamp; touch a.txt; echo setup > both' })
   await expect(run.attempt({ shouldPause: () => true })).rejects.toMatchObject({ code: 'PAUSED' })
   await expect(run.attempt({ signal: stop.signal })).rejects.toMatchObject({ name: 'AbortError' })
   await expect(run.attempt({ shouldPause: () => run.requests.length === 2 })).rejects.toMatchObject({ code: 'PAUSED' })
@@ -109,8 +109,8 @@ test('a signal, a pause and a handover each leave it to go on, also in another c
   await expect(run.attempt()).rejects.toMatchObject({ code: 'PAUSED' })
   await handOver
   const checkout = await run.open('moved')
-  shell(run.out, 'cp work/* moved')
-  expect(await run.attempt({ checkout })).toMatchObject({ outcome: 'succeeded', filesChanged: 2 })
+  shell(run.out, 'rm moved/*; cp work/* moved')
+  expect(await run.attempt({ checkout })).toMatchObject({ outcome: 'succeeded', filesChanged: 3 })
   expect([run.result('cat steps both'), run.promptCount()]).toEqual(['1\n2\nagent\n', 1])
 })
 

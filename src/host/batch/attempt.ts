@@ -33,8 +33,6 @@ export interface AttemptOptions {
   readonly needsPrice?: boolean
   /** Gets the client once the session is held, before the prompt is sent. The attempt closes it. */
   readonly onOpen?: (client: SessionClient) => unknown
-  /** Is awaited once `setup` has passed, before the agent can wake. */
-  readonly afterSetup?: () => Promise<void>
   readonly onProgress?: (progress: AttemptProgress) => void
 }
 
@@ -191,11 +189,11 @@ class Attempt {
   }
 
   private async setUp(agent: Agent): Promise<string | undefined> {
-    const { manager, task, checkout, afterSetup } = this.options
+    const { manager, task, checkout } = this.options
     if (task.setup === undefined || checkout.setupState === 'done') return undefined
     this.tally.phase = 'setup'
     this.report()
-    return runSetup({ agent, command: task.setup, checkout, home: manager.home, afterSetup })
+    return runSetup({ agent, command: task.setup, checkout, home: manager.home })
   }
 
   private async runTurns(client: SessionClient, agent: Agent, wasEndedEarly: boolean): Promise<Tally['verdict']> {

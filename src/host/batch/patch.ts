@@ -4,7 +4,7 @@ import { copyFileSync, lstatSync, mkdirSync, renameSync, rmSync, statSync, utime
 import { writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { codeOf, ReinsError } from '../../util/errors.ts'
-import { git, joinWithNuls, type RawPath, splitAtNuls } from '../../util/git.ts'
+import { fromRaw, git, joinWithNuls, type RawPath, splitAtNuls } from '../../util/git.ts'
 import { NO_CONFIG, uniqueName } from './git-folder.ts'
 
 interface Place {
@@ -13,15 +13,22 @@ interface Place {
   readonly commit: string
 }
 
+/** A version is a mode and the id of a content, which are zeros if the file was deleted. */
+type FileVersion = readonly [path: RawPath, version: string]
+
 /** Files that differ from the base, as the log keeps them for `setup`. */
 export interface Changes {
-  /** Each with its mode and the id of its content, which are zeros if it was deleted. */
-  readonly files: readonly (readonly [path: RawPath, version: string])[]
+  readonly files: readonly FileVersion[]
   /** New folders with too many files to list, such as a `node_modules` that is not ignored. Each ends in a slash. */
   readonly folders: readonly RawPath[]
 }
 
 export const NO_CHANGES: Changes = { files: [], folders: [] }
+
+export function isAmong(files: readonly FileVersion[]): (file: FileVersion) => boolean {
+  const keys = new Set(files.map((file) => file.join('\0')))
+  return (file) => keys.has(file.join('\0'))
+}
 
 const MAX_LISTED_IN_FOLDER = 200
 const STATUS = ['--no-optional-locks', 'status', '--porcelain', '-z', '--no-renames', '--ignore-submodules=all']
@@ -127,6 +134,19 @@ export function changesIn(place: Place, folders?: readonly RawPath[]): Promise<C
   })
 }
 
+/** Puts files back as `changesIn` found them in this checkout. Git does the writing, since it follows no link on the way. */
+export async function restoreFiles(place: Place, files: Changes['files']): Promise<void> {
+  if (files.length === 0) return
+  const pathsOf = (isDeleted: boolean): RawPath[] =>
+    files.filter(([, version]) => version.startsWith('0') === isDeleted).map(([path]) => path)
+  await Comparison.run(place, async (comparison) => {
+    await comparison.setEntries(files.map(([path, version]) => `${version}\t${path}`))
+    for (const path of pathsOf(true))
+      await comparison.git(['--literal-pathspecs', 'clean', '--force', '-x', '--', fromRaw(path)])
+    await comparison.git(['checkout-index', '--force', '-z', '--stdin'], joinWithNuls(pathsOf(false)))
+  })
+}
+
 /**
  * Writes the patch from the base to the checkout, and returns how many files it changes. A file that is still as
  * `ofSetup` has it is left out. One that the agent changed after `setup` did is in it whole, or it would not apply.
@@ -134,9 +154,9 @@ export function changesIn(place: Place, folders?: readonly RawPath[]): Promise<C
 export async function writePatch(place: Place, ofSetup: Changes, file: string): Promise<number> {
   const patch = await Comparison.run(place, async (comparison) => {
     if (!(await comparison.stage(ofSetup.folders))) return ''
-    const versions = new Map(ofSetup.files)
-    const staged = versions.size > 0 ? await comparison.staged() : []
-    const untouched = staged.filter(({ path, after }) => versions.get(path) === after)
+    const isOfSetup = isAmong(ofSetup.files)
+    const staged = ofSetup.files.length > 0 ? await comparison.staged() : []
+    const untouched = staged.filter(({ path, after }) => isOfSetup([path, after]))
     await comparison.setEntries(untouched.map(({ path, before }) => `${before}\t${path}`))
     return comparison.git(['diff-index', '--cached', '--binary', '--full-index', place.commit])
   }).catch((error: unknown) => {

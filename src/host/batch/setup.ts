@@ -3,7 +3,7 @@ import type { Agent, CancelCause, Context } from '../../core/index.ts'
 import { redact } from '../../util/secrets.ts'
 import { hideCredentials } from './addresses.ts'
 import type { Checkout } from './checkout.ts'
-import { type Changes, changesIn, NO_CHANGES } from './patch.ts'
+import { type Changes, changesIn, isAmong, NO_CHANGES, restoreFiles } from './patch.ts'
 
 declare module '../../core/session/events.ts' {
   interface SessionEvents {
@@ -24,8 +24,6 @@ export interface SetupOptions {
   readonly command: string
   readonly checkout: Checkout
   readonly home: string
-  /** Is awaited once the command has passed, before the agent can wake. */
-  readonly afterSetup?: () => Promise<void>
 }
 
 async function runCommand({ agent, command, home }: SetupOptions, signal: AbortSignal): Promise<string> {
@@ -42,12 +40,22 @@ async function runCommand({ agent, command, home }: SetupOptions, signal: AbortS
   return (await given.prepare(agent, signal, 'it may not run'))()
 }
 
-/** In a checkout that was restored, the files that the agent had changed stay the agent's, whatever `setup` does to them. */
-function addChanges(known: Changes, before: Changes, after: Changes): Changes {
-  const files = new Map(known.files)
-  const ofAgent = new Set(before.files.filter(([path, version]) => files.get(path) !== version).map(([path]) => path))
-  for (const [path, version] of after.files) if (!ofAgent.has(path)) files.set(path, version)
-  return { files: [...files], folders: after.folders }
+/**
+ * Adds what this run of `setup` changed to what is `known`. In a checkout that was restored, it may have overwritten
+ * the agent's work, which is put back.
+ */
+async function noteChanges(checkout: Checkout, known: Changes | undefined, before: Changes): Promise<Changes> {
+  const after = await changesIn(checkout, known?.folders)
+  const isKnown = isAmong(known?.files ?? [])
+  const isNow = isAmong(after.files)
+  const ofAgent = new Map(before.files.filter((file) => !isKnown(file)))
+  await restoreFiles(
+    checkout,
+    [...ofAgent].filter((file) => !isNow(file)),
+  )
+  // The versions of earlier runs stay, since a restored checkout may have those.
+  const added = after.files.filter((file) => !ofAgent.has(file[0]) && !isKnown(file))
+  return { files: [...(known?.files ?? []), ...added], folders: after.folders }
 }
 
 /**
@@ -61,7 +69,7 @@ export function runSetup(setup: SetupOptions): Promise<string | undefined> {
   const clean = (text: string): string => hideCredentials(redact(text, agent.ctx.llm.secrets()))
   return agent.runMaintenance(async (signal) => {
     const known = session.lastTurn > 0 ? session.latest('batch/setup')?.changes : undefined
-    const before = known && (await changesIn(checkout, known.folders))
+    const before = known ? await changesIn(checkout, known.folders) : NO_CHANGES
     session.append('plugin/notice', { plugin: 'batch', text: `setting up: ${clean(command)}` })
     checkout.markSetup('started')
     let output: string
@@ -74,16 +82,13 @@ export function runSetup(setup: SetupOptions): Promise<string | undefined> {
       const [verdict = '', ...lines] = clean(error instanceof Error ? error.message : 'it was cancelled').split('\n')
       ;[failure, output] = [verdict, lines.join('\n')]
     }
-    const after = await changesIn(checkout, known?.folders)
-    const changes = addChanges(known ?? NO_CHANGES, before ?? NO_CHANGES, after)
+    const changes = await noteChanges(checkout, known, before)
     session.append('batch/setup', { output, changes, ...(failure !== undefined && { failure }) })
     if (failure !== undefined)
       session.append('plugin/notice', { plugin: 'batch', text: `the setup failed: ${failure}\n${output}` })
     await session.flush()
     signal.throwIfAborted()
-    if (failure !== undefined) return failure
-    await setup.afterSetup?.()
-    checkout.markSetup('done')
-    return undefined
+    if (failure === undefined) checkout.markSetup('done')
+    return failure
   })
 }
