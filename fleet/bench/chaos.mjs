@@ -15,7 +15,7 @@ import { Database } from '../dist/database/database.js'
 import { startServers } from '../dist/dev/servers.js'
 import { AUDIT, checkInputs, checkLogs, checkPatches, checkWriters, findKey, takeoversAfter } from './chaos-checks.mjs'
 
-const DEFAULTS = { tasks: 100, workers: 3, steps: 8, jobs: 9, heartbeat: 5, 'model-ms': 200, seed: 1 }
+const DEFAULTS = { tasks: 100, workers: 3, steps: 8, jobs: 9, heartbeat: 5, 'model-ms': 200, rounds: 10, seed: 1 }
 const options = Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { type: 'string' }]))
 const given = Object.entries(parseArgs({ options }).values).map(([name, text]) => [name, Number(text)])
 for (const [name, value] of given) if (!(value > 0)) throw new Error(`--${name} must be a number above 0`)
@@ -145,7 +145,7 @@ async function dealFault(fault, random) {
 
 async function dealFaults() {
   const random = seeded(size.seed)
-  while (isRunning) {
+  for (let round = 0; round < size.rounds && isRunning; round++) {
     const shuffled = FAULTS.map((fault) => [random(), fault]).sort(([a], [b]) => a - b)
     for (const [, fault] of shuffled) {
       await sleep(500 + 1500 * random())
@@ -169,10 +169,14 @@ async function sendInputs() {
     await client.close()
   }
   const sending = []
+  const sent = []
   while (isRunning) {
     const sessions = await held()
     const session = sessions[Math.floor(random() * sessions.length)]
-    if (session) sending.push(send(session.id, `input-${sending.length}.`))
+    // Each input costs its session a step, so without a limit a small batch would never end.
+    const isDue = session && sent.filter((id) => id === session.id).length < 3
+    if (isDue) sent.push(session.id)
+    if (isDue) sending.push(send(session.id, `input-${sending.length}.`))
     await sleep(700)
   }
   await Promise.all(sending)

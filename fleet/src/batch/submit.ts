@@ -49,7 +49,6 @@ export async function submit(
     workflowIdConflictPolicy: 'TERMINATE_EXISTING',
     taskQueue,
     args: [{ ...run, jobs: Math.min(batch.jobs, batch.tasks.length) }],
-    workflowTaskTimeout: '3s',
   })
 }
 

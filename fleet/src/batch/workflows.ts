@@ -14,8 +14,6 @@ import { type BatchActivities, batchQueueOf, type BatchRun, batchWorkflowId, typ
 
 const MAX_CHILDREN = 25
 const MAX_HISTORY_EVENTS = 100
-/** A frozen worker keeps the workflow task that it has polled until this runs out. */
-const workflowTaskTimeout = 3000
 
 const activities = (): BatchActivities =>
   proxyActivities<BatchActivities>({
@@ -27,7 +25,6 @@ const activities = (): BatchActivities =>
 
 const childOptions = ({ batchId, run }: BatchRun, name: string) => ({
   workflowId: `${batchWorkflowId(batchId)}/${run}/${name}`,
-  workflowTaskTimeout,
 })
 
 const isHistoryLong = (): boolean => workflowInfo().historyLength > MAX_HISTORY_EVENTS
@@ -81,7 +78,8 @@ async function drive(sessionId: string): Promise<void> {
       args: [{ sessionId }],
       // Submitting the batch again replaces its slots, and must not interrupt its sessions.
       parentClosePolicy: ParentClosePolicy.ABANDON,
-      workflowTaskTimeout,
+      // A frozen worker keeps the workflow task that it has polled until this runs out.
+      workflowTaskTimeout: '3s',
     })
   } catch (error) {
     const isRunning = error instanceof Error && error.name === 'WorkflowExecutionAlreadyStartedError'
