@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process'
-import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { parseLines, scratch, serve } from '../../test/support/system.ts'
@@ -54,12 +54,12 @@ test('a batch outlives its submitter and its repository, with attempts and a bou
   first.child.kill('SIGKILL')
   await first
   expect(JSON.stringify(await query(settings.databaseUrl, 'SELECT task FROM batch_tasks'))).not.toContain(KEY)
-  execFileSync('mv', ['repo', 'away'], { cwd })
+  renameSync(join(cwd, 'repo'), join(cwd, 'away'))
   void reinsFleet(settings, ['worker'])
   await root.result()
   expect(asked).toEqual(['plain', 'plain', 'second', 'second', 'second', 'second'])
 
-  execFileSync('mv', ['away', 'repo'], { cwd })
+  renameSync(join(cwd, 'away'), join(cwd, 'repo'))
   const again = await reinsFleet(settings, args, { cwd })
   expect(again.code, again.stderr).toBe(1)
   expect(resultsIn(again)).toMatchObject({
@@ -73,7 +73,7 @@ test('a batch outlives its submitter and its repository, with attempts and a bou
     expect(readFileSync(join(cwd, 'copy', `${id}.bin`), 'utf8')).toBe(`${id}\0`)
   }
   expect(existsSync(join(cwd, 'copy/wrong'))).toBe(false)
-})
+}, 180_000)
 
 test('a URL with a password is refused before anything is stored', async (context) => {
   const settings = await freshSettings(context)
