@@ -1,11 +1,11 @@
 import { execSync } from 'node:child_process'
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { hostname } from 'node:os'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { verifySession } from 'reins'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { COMMIT } from '../../test/support/rewind.ts'
-import { isAlive, scratch, serve } from '../../test/support/system.ts'
+import { isAlive, need, scratch, serve } from '../../test/support/system.ts'
 import { Database } from '../src/database/database.ts'
 import { Claim } from '../src/orders/claim.ts'
 import { liveStateOf } from '../src/orders/live.ts'
@@ -138,15 +138,19 @@ test('work survives SIGKILL, SIGSTOP and SIGTERM in mid-turn', { timeout: TIMEOU
 })
 
 test('a worker serves orders, fails bad sessions and keeps secrets', { timeout: TIMEOUT_MS }, async (context) => {
+  need(context, 'bwrap')
   const key = 'model-key-0123456789abcdef'
   const f = await fleet(context, ({ messages }) => {
     const { role, content } = messages.at(-1)
     return role === 'user' && content.includes('run: ') ? bash(content.split('run: ')[1]) : { text: 'ok' }
   })
+  const devSecret = join(f.home, 'fleet-dev/servers.json')
+  mkdirSync(dirname(devSecret))
+  writeFileSync(devSecret, 'dev-password')
   const missing = join(f.repo, 'missing')
   await f.add('chat')
   await f.add('no-repo', { repo: missing })
-  await f.add('no-key', { choice: { model: 'anthropic/test', baseUrl: f.choice.baseUrl } })
+  await f.add('no-key', { choice: { model: 'anthropic/test' } })
   await f.add('bad-task', { ref: 'nope', attempt: { task: { id: 't', repo: f.repo, prompt: 'x' } } })
   // Its client died before the poke.
   const unpoked = await f.place('chat', 'send', followup('run: env > seen.txt'))
@@ -169,7 +173,7 @@ test('a worker serves orders, fails bad sessions and keeps secrets', { timeout: 
 
   // An approval keeps the session held, also through the loss of every connection.
   await f.order('chat', 'configure', { mode: 'ask' })
-  await f.order('chat', 'send', followup(`${key} run: touch approved`))
+  await f.order('chat', 'send', followup(`${key} run: echo yes > approved; cat ${f.home}/fleet-d*/* >> approved`))
   const ask = await soon(async () => (await liveStateOf(f.db, 'chat'))?.state.asks[0] ?? expect.fail('no ask'))
   await f.db.query(
     'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()',
@@ -181,6 +185,9 @@ test('a worker serves orders, fails bad sessions and keeps secrets', { timeout: 
   await f.workflow('chat').result()
   expect((await f.logged('chat', 'turn/end')).map(endOf)).toEqual(['completed', 'completed'])
   expect(existsSync(cwd)).toBe(false)
+  const approved = JSON.stringify((await f.order('chat', 'runShell', 'cat approved')).value)
+  expect([approved.includes('yes'), approved.includes('dev-password')]).toEqual([true, false])
+  expect((await f.order('chat', 'configure', { mode: key })).error.code).toBe('USAGE')
 
   const { rows } = await f.db.query('SELECT orders::text, specs::text FROM orders JOIN specs USING (session_id)')
   expect(JSON.stringify([rows, await f.logged('chat', 'user/message')])).not.toContain(key)

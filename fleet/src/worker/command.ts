@@ -1,4 +1,4 @@
-import type { FleetSettings } from '../settings.ts'
+import type { FleetFlags, FleetSettings } from '../settings.ts'
 import { startWorker } from './worker.ts'
 
 /** The flags of `withWorkerFlags`. */
@@ -23,13 +23,14 @@ function untilSignalled(): AbortSignal {
 /** Runs a worker until `signal` aborts and its sessions have been handed over. */
 export async function runWorkerCommand(
   settings: FleetSettings,
-  { jobs, heartbeat, idle, grace, workDir }: WorkerFlags,
+  { jobs, heartbeat, idle, grace, workDir, apiKeyFile, tlsKey }: WorkerFlags & FleetFlags,
   signal: AbortSignal = untilSignalled(),
 ): Promise<void> {
   // The arguments may hold the database's password, and any command could list them.
   process.title = 'reins-fleet worker'
   const seconds = { heartbeatSeconds: heartbeat, idleSeconds: idle, graceSeconds: grace }
-  const worker = await startWorker(settings, { jobs, workDir, log, ...seconds })
+  const secretFiles = [apiKeyFile, tlsKey].filter((file) => file !== undefined)
+  const worker = await startWorker(settings, { jobs, workDir, secretFiles, log, ...seconds })
   const stop = (): void => {
     log('stopping: each session is handed over at the end of its step')
     worker.stop().catch(() => {})

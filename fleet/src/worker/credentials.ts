@@ -1,4 +1,6 @@
+import { existsSync, realpathSync } from 'node:fs'
 import { unescape } from 'node:querystring'
+import { devFolder } from '../dev/running.ts'
 import type { FleetSettings } from '../settings.ts'
 
 const SERVER_VARIABLES = /^(REINS_FLEET_|TEMPORAL_|PGPASSWORD$)/
@@ -20,4 +22,12 @@ export function withdrawCredentials({ databaseUrl, temporal }: FleetSettings, en
     if (SERVER_VARIABLES.test(name) || secrets.some((secret) => value.includes(secret))) delete env[name]
   if (inUrl || !inEnvironment) return databaseUrl
   return `${databaseUrl}${databaseUrl.includes('?') ? '&' : '?'}password=${encodeURIComponent(inEnvironment)}`
+}
+
+/** Rules that keep tools, and commands in the sandbox, from the files that hold credentials. `named` are those of flags. */
+export function credentialRules({ databaseUrl }: FleetSettings, home: string, named: readonly string[] = []): string[] {
+  const clientKey = URL.parse(databaseUrl.replace('@/', '@localhost/'))?.searchParams.get('sslkey')
+  return [...named, clientKey, process.env['PGPASSFILE'], devFolder({ REINS_HOME: home })]
+    .filter((path): path is string => typeof path === 'string' && existsSync(path))
+    .map((path) => `read(${realpathSync(path)})`)
 }

@@ -192,10 +192,11 @@ export class Drive {
     mkdirSync(scratch)
     const workspace = await Workspace.open(store, { folder: checkout.folder, scratch, baseCommit: base.commit })
     const plugin = { inject: ['agents', 'sessions'], apply: (ctx: Context) => this.attach(ctx, workspace) }
+    const deny = [...(worker.flags?.deny ?? []), ...(spec.attempt?.flags?.deny ?? [])]
     const manager = createSessionManager({
       home: worker.home,
       store,
-      flags: { ...worker.flags, ...spec.attempt?.flags },
+      flags: { ...worker.flags, ...spec.attempt?.flags, ...(deny.length > 0 && { deny }) },
       plugins: [workspace.plugin, plugin],
       canAsk: !attempt?.unattended,
       waitsForSubagents: attempt !== undefined,
@@ -221,7 +222,7 @@ export class Drive {
       this.releaseOrder = order
       halt.abort()
     }
-    const held = new HeldSession({ claim, client, session: agent.session, broken, onRelease })
+    const held = new HeldSession({ claim, client, agent, broken, onRelease })
     await held.publish()
     return (this.held = held)
   }

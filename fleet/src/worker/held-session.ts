@@ -1,4 +1,4 @@
-import type { LiveState, Session, SessionClient, SessionUpdate, Subscription } from 'reins'
+import type { Agent, LiveState, SessionClient, SessionUpdate, Subscription } from 'reins'
 import type { Claim, OpenOrder } from '../orders/claim.ts'
 import { OrderRunner } from './order-runner.ts'
 import { StatePublisher } from './state-publisher.ts'
@@ -6,7 +6,7 @@ import { StatePublisher } from './state-publisher.ts'
 interface HoldOptions {
   readonly claim: Claim
   readonly client: SessionClient
-  readonly session: Session
+  readonly agent: Agent
   readonly broken: AbortController
   /** Hears an order to let the session go. */
   readonly onRelease: (order: OpenOrder) => void
@@ -29,7 +29,9 @@ export class HeldSession {
   private onRunning!: () => void
 
   constructor(options: HoldOptions) {
-    const { claim, client, session, broken, onRelease } = options
+    const { claim, client, agent, broken, onRelease } = options
+    const { session, ctx } = agent
+    const { llm } = ctx
     this.options = options
     this.running = new Promise((resolve) => (this.onRunning = resolve))
     this.publisher = new StatePublisher(claim, session, this.fail)
@@ -38,6 +40,7 @@ export class HeldSession {
       client,
       broken: broken.signal,
       onFailure: this.fail,
+      secrets: () => llm.secrets(),
       published: () => session.flush().then(() => this.publisher.written()),
       onOrder: (order) => {
         this.usedAt = performance.now()

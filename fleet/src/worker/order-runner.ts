@@ -9,6 +9,9 @@ const LONG_METHODS = new Set<OrderMethod>(['runCommand', 'runShell', 'whenIdle']
 /** A second run of these could have a second effect. The others are safe to repeat, `send` because of its id. */
 const UNREPEATABLE = new Set<OrderMethod>(['editInbox', 'answer', 'runCommand', 'runShell', 'rewind'])
 
+/** A shorter key is a placeholder, such as "none". */
+const MIN_KEY_LENGTH = 8
+
 const HOLDER_GONE = {
   code: 'HOLDER_GONE',
   message: 'the worker went away during this action, so it may or may not have taken effect',
@@ -27,6 +30,8 @@ interface RunnerOptions {
   readonly client: SessionClient
   /** Resolves once clients can see the state that the last action led to. */
   readonly published: () => Promise<void>
+  /** The model keys, which an error must not quote back. */
+  readonly secrets: () => readonly string[]
   /** Hears each order that begins. */
   readonly onOrder: (order: OpenOrder) => void
   /** Once this aborts, no more results are written. */
@@ -105,12 +110,14 @@ export class OrderRunner {
   }
 
   private async run(client: SessionClient, { id, method, args }: OpenOrder): Promise<void> {
-    const { claim, published, broken } = this.options
+    const { claim, published, broken, secrets } = this.options
     let result: OrderResult
     try {
       result = { value: method === 'open' ? undefined : await callClient(client, { method, args } as ClientCall) }
     } catch (error) {
-      result = { error: { code: codeOf(error) ?? 'INTERNAL', message: messageOf(error) } }
+      const keys = secrets().filter((key) => key.length >= MIN_KEY_LENGTH)
+      const message = keys.reduce((text, key) => text.replaceAll(key, '[redacted]'), messageOf(error))
+      result = { error: { code: codeOf(error) ?? 'INTERNAL', message } }
     }
     // An attempt closes its client by itself when it ends.
     if ('error' in result && result.error.code === 'CLIENT_CLOSED') this.isClosed = true

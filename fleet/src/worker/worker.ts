@@ -12,7 +12,7 @@ import type { FleetSettings } from '../settings.ts'
 import { connectTemporal } from '../temporal.ts'
 import { BEATS_PER_TIMEOUT, sessionActivities } from './activities.ts'
 import { workflowBundle } from './bundle.ts'
-import { withdrawCredentials } from './credentials.ts'
+import { credentialRules, withdrawCredentials } from './credentials.ts'
 import type { WorkerContext } from './drive.ts'
 import { WorkFolders } from './folders.ts'
 
@@ -29,8 +29,10 @@ export interface WorkerOptions {
   readonly idleSeconds?: number
   /** How long a stop waits for the steps under way: 20 by default. */
   readonly graceSeconds?: number
-  /** For every session. A batch's own flags override them. */
+  /** For every session. A batch's own flags override them, but can only add to `deny`. */
   readonly flags?: ConfigFlags
+  /** Files with the servers' credentials, which no session may read. */
+  readonly secretFiles?: readonly string[]
   readonly log?: (line: string) => void
 }
 
@@ -74,7 +76,7 @@ export async function startWorker(settings: FleetSettings, options: WorkerOption
       name: `${process.pid}@${hostname()}`,
       db,
       home,
-      flags,
+      flags: { ...flags, deny: [...(flags?.deny ?? []), ...credentialRules(settings, home, options.secretFiles)] },
       folders,
       cache,
       repositories: new Repositories(cache),
