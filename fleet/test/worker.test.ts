@@ -149,6 +149,8 @@ test('a worker serves orders, fails bad sessions and keeps secrets', { timeout: 
   writeFileSync(devSecret, 'dev-password')
   const missing = join(f.repo, 'missing')
   await f.add('chat')
+  writeFileSync(join(f.repo, 'peek'), `cat ${devSecret}`)
+  execSync(COMMIT, { cwd: f.repo })
   await f.add('no-repo', { repo: missing })
   await f.add('no-key', { choice: { model: 'anthropic/test' } })
   await f.add('bad-task', { ref: 'nope', attempt: { task: { id: 't', repo: f.repo, prompt: 'x' } } })
@@ -173,7 +175,7 @@ test('a worker serves orders, fails bad sessions and keeps secrets', { timeout: 
 
   // An approval keeps the session held, also through the loss of every connection.
   await f.order('chat', 'configure', { mode: 'ask' })
-  await f.order('chat', 'send', followup(`${key} run: echo yes > approved; cat ${f.home}/fleet-d*/* >> approved`))
+  await f.order('chat', 'send', followup(`${key} run: echo yes > approved; sh peek >> approved`))
   const ask = await soon(async () => (await liveStateOf(f.db, 'chat'))?.state.asks[0] ?? expect.fail('no ask'))
   await f.db.query(
     'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()',

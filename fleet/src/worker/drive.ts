@@ -191,13 +191,17 @@ export class Drive {
     const scratch = join(folder, 'packs')
     mkdirSync(scratch)
     const workspace = await Workspace.open(store, { folder: checkout.folder, scratch, baseCommit: base.commit })
-    const plugin = { inject: ['agents', 'sessions'], apply: (ctx: Context) => this.attach(ctx, workspace) }
+    const noteAgent = {
+      inject: ['agents'],
+      apply: (ctx: Context): void =>
+        void ctx.on('agent/created', ({ agent }) => void (agent.id === sessionId && (this.agent = agent))),
+    }
     const deny = [...(worker.flags?.deny ?? []), ...(spec.attempt?.flags?.deny ?? [])]
     const manager = createSessionManager({
       home: worker.home,
       store,
       flags: { ...worker.flags, ...spec.attempt?.flags, ...(deny.length > 0 && { deny }) },
-      plugins: [workspace.plugin, plugin],
+      plugins: [workspace.plugin, noteAgent],
       canAsk: !attempt?.unattended,
       waitsForSubagents: attempt !== undefined,
       onWarning: (text) => worker.log(`${sessionId}: ${text}`),
@@ -205,13 +209,9 @@ export class Drive {
     return { store, folder, checkout, workspace, manager }
   }
 
-  private attach(ctx: Context, workspace: Workspace): void {
-    ctx.on('agent/created', ({ agent }) => void (agent.id === this.claim.sessionId && (this.agent = agent)))
-    // A `setup` that runs again may write over what the agent had changed. It flushes the log before work goes on.
-    let hasSetUpAgain = false
-    let restoring: Promise<void> | undefined
-    ctx.sessions.observe(['batch/setup'], (session) => void (hasSetUpAgain = session.lastTurn > 0))
-    ctx.on('session/flush', () => (hasSetUpAgain ? (restoring ??= workspace.restore()) : undefined))
+  /** A `setup` that runs again may write over what the agent had changed. */
+  private async restoreAfterSetup({ workspace }: Place): Promise<void> {
+    if (this.agent?.session.lastTurn) await workspace.restore()
   }
 
   /** Shows the session to the fleet. */
@@ -268,6 +268,7 @@ export class Drive {
       shouldPause: () => this.isPaused || worker.stopping.aborted,
       needsPrice,
       onOpen,
+      afterSetup: () => this.restoreAfterSetup(place),
       onProgress: (progress) => void (this.progress = progress),
     })
     broken.signal.throwIfAborted()
@@ -305,7 +306,8 @@ export class Drive {
     this.handOverWith(held, (overdue) => manager.handOver(id, overdue))
     if (spec.setup !== undefined && this.agent) {
       // Input waits for it, and a failure is told in the log. Orders must flow meanwhile, since it may ask for approval.
-      runSetup({ agent: this.agent, command: spec.setup, checkout, home: worker.home }).catch((error: unknown) =>
+      const afterSetup = (): Promise<void> => this.restoreAfterSetup(place)
+      runSetup({ agent: this.agent, command: spec.setup, checkout, home: worker.home, afterSetup }).catch((error: unknown) =>
         worker.log(`${id}: setup: ${messageOf(error)}`),
       )
     }

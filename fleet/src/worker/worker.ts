@@ -10,6 +10,7 @@ import { Database } from '../database/database.ts'
 import { messageOf } from '../database/errors.ts'
 import { sweep } from '../orders/sweep.ts'
 import type { FleetSettings } from '../settings.ts'
+import { PostgresStore } from '../store/postgres-store.ts'
 import { connectTemporal } from '../temporal.ts'
 import { BEATS_PER_TIMEOUT, sessionActivities } from './activities.ts'
 import { workflowBundle } from './bundle.ts'
@@ -70,7 +71,8 @@ export async function startWorker(settings: FleetSettings, options: WorkerOption
     const connection = await NativeConnection.connect(settings.temporal)
     closers.push(() => connection.close())
     closers.push(await startBatchWorker(settings, { connection, db, client, log }))
-    const folders = new WorkFolders(join(workDir, 'checkouts'), (id, cwd) => deleteSessionFiles(home, { id, cwd }))
+    const store = new PostgresStore(db)
+    const folders = new WorkFolders(join(workDir, 'checkouts'), (id, cwd) => deleteSessionFiles(home, { id, cwd }, store))
     closers.push(() => folders.close())
     const cache = join(workDir, 'repositories')
     const heartbeatMs = heartbeatSeconds * 1000
