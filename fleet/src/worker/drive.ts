@@ -308,8 +308,8 @@ export class Drive {
     if (spec.setup !== undefined && this.agent) {
       // Input waits for it, and a failure is told in the log. Orders must flow meanwhile, since it may ask for approval.
       const afterSetup = (): Promise<void> => this.restoreAfterSetup(place)
-      runSetup({ agent: this.agent, command: spec.setup, checkout, home: worker.home, afterSetup }).catch((error: unknown) =>
-        worker.log(`${id}: setup: ${messageOf(error)}`),
+      runSetup({ agent: this.agent, command: spec.setup, checkout, home: worker.home, afterSetup }).catch(
+        (error: unknown) => worker.log(`${id}: setup: ${messageOf(error)}`),
       )
     }
     if (past && past.lastTurn !== 'stopped' && !isStopped && claim.isStopped === false) {

@@ -72,7 +72,9 @@ export async function startWorker(settings: FleetSettings, options: WorkerOption
     closers.push(() => connection.close())
     closers.push(await startBatchWorker(settings, { connection, db, client, log }))
     const store = new PostgresStore(db)
-    const folders = new WorkFolders(join(workDir, 'checkouts'), (id, cwd) => deleteSessionFiles(home, { id, cwd }, store))
+    const folders = new WorkFolders(join(workDir, 'checkouts'), (id, cwd) =>
+      deleteSessionFiles(home, { id, cwd }, store),
+    )
     closers.push(() => folders.close())
     const cache = join(workDir, 'repositories')
     const heartbeatMs = heartbeatSeconds * 1000
