@@ -210,11 +210,6 @@ export class Drive {
     return { store, folder, checkout, workspace, manager }
   }
 
-  /** A `setup` that runs again may write over what the agent had changed. */
-  private async restoreAfterSetup({ workspace }: Place): Promise<void> {
-    if (this.agent?.session.lastTurn) await workspace.restore()
-  }
-
   /** Shows the session to the fleet. */
   private async hold(client: SessionClient): Promise<HeldSession> {
     const { claim, broken, halt, agent } = this
@@ -269,7 +264,6 @@ export class Drive {
       shouldPause: () => this.isPaused || worker.stopping.aborted,
       needsPrice,
       onOpen,
-      afterSetup: () => this.restoreAfterSetup(place),
       onProgress: (progress) => void (this.progress = progress),
     })
     broken.signal.throwIfAborted()
@@ -307,9 +301,8 @@ export class Drive {
     this.handOverWith(held, (overdue) => manager.handOver(id, overdue))
     if (spec.setup !== undefined && this.agent) {
       // Input waits for it, and a failure is told in the log. Orders must flow meanwhile, since it may ask for approval.
-      const afterSetup = (): Promise<void> => this.restoreAfterSetup(place)
-      runSetup({ agent: this.agent, command: spec.setup, checkout, home: worker.home, afterSetup }).catch(
-        (error: unknown) => worker.log(`${id}: setup: ${messageOf(error)}`),
+      runSetup({ agent: this.agent, command: spec.setup, checkout, home: worker.home }).catch((error: unknown) =>
+        worker.log(`${id}: setup: ${messageOf(error)}`),
       )
     }
     if (past && past.lastTurn !== 'stopped' && !isStopped && claim.isStopped === false) {
