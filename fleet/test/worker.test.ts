@@ -195,6 +195,7 @@ test('a worker serves orders, fails bad sessions and keeps secrets', { timeout: 
   expect(JSON.stringify([rows, await f.logged('chat', 'user/message')])).not.toContain(key)
   worker.signal('SIGTERM')
   expect((await worker.exited).code).toBe(0)
+  for (const folder of ['cache/sandbox', 'snapshots']) expect(readdirSync(join(f.home, folder))).toEqual([])
 })
 
 test('an attempt that was replaced can neither take its claim back nor write', async (context) => {

@@ -6,7 +6,7 @@ import { MemoryStore } from '../../core/session/memory-store.ts'
 import type { SessionInfo, SessionStore } from '../../core/session/store.ts'
 import { evict, releaseSnapshots } from '../../plugins/snapshots/prune.ts'
 import { namesIn, readJsonIfSound, writePrivateJson } from '../../util/files.ts'
-import { sessionTempPath, statePath, workspaceName } from '../../util/home.ts'
+import { sandboxCachePath, sessionTempPath, statePath, workspaceName } from '../../util/home.ts'
 import { socketPath } from '../socket/address.ts'
 
 /** A file of spilled output: `output/OWNER/NAME`. */
@@ -114,4 +114,5 @@ export async function deleteWorkingFiles(
   const family = (store ? await familyOf(store, id) : [id]).map((member) => ({ id: member, cwd }))
   // In an empty store, no session needs the folder's snapshots.
   await deleteFiles(home, new MemoryStore(), family)
+  deleteTemp(sandboxCachePath(home, cwd))
 }
