@@ -84,7 +84,13 @@ async function resultOf(db: Database, sessionId: string): Promise<AttemptResult 
   return { ...failedAttempt(new FleetError(failure.code, failure.message)), ...figures }
 }
 
-async function recordAttempt(db: Database, slot: Slot, taken: TakenTask, result: AttemptResult, limits: BatchSettings) {
+async function recordAttempt(
+  db: Database,
+  slot: Slot,
+  taken: TakenTask,
+  result: AttemptResult,
+  limits: BatchSettings,
+): Promise<void> {
   const results = [...(JSON.parse(taken.results) as AttemptResult[]), result]
   const isDone = !isAnotherAttemptDue(results, limits.attempts)
   const sessionId = isDone ? taken.session_id : attemptSessionId(taken.key, results.length + 1)

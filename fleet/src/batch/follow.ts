@@ -70,7 +70,12 @@ async function collectResults(db: Database, batch: Batch, pending: PendingTasks)
 }
 
 /** Reports what differs from `shown`, and returns what is shown now. */
-async function showProgress(db: Database, batch: Batch, pending: PendingTasks, shown: ReadonlyMap<string, string>) {
+async function showProgress(
+  db: Database,
+  batch: Batch,
+  pending: PendingTasks,
+  shown: ReadonlyMap<string, string>,
+): Promise<Map<string, string>> {
   type Row = { key: string; session_id: string; results: string; progress: string; state: string | null }
   const { rows } = await db.query<Row>(
     `SELECT key, session_id, results, progress, state FROM batch_tasks JOIN specs USING (session_id)

@@ -18,7 +18,8 @@ const SHA256_LENGTH = 64
 /** The commit that `ref` names in the repository at `path`, or undefined if this machine has no such thing. */
 export async function localCommit(path: string, ref = 'HEAD'): Promise<string | undefined> {
   if (!existsSync(join(path, '.git')) && !existsSync(join(path, 'HEAD'))) return undefined
-  const find = (name: string) => git(path, ['rev-parse', '--verify', '--end-of-options', `${name}^{commit}`])
+  const find = (name: string): Promise<string> =>
+    git(path, ['rev-parse', '--verify', '--end-of-options', `${name}^{commit}`])
   return find(ref).catch(() => find(`refs/remotes/origin/${ref}`).catch(() => undefined))
 }
 
@@ -78,7 +79,11 @@ export async function receiveRepository(
 /** The tasks of a batch start together, and one copy serves them all. */
 const underWay = new Map<string, Promise<void>>()
 
-async function unpack(db: Queryable, { shipment, shallow }: { shipment: string; shallow: string }, folder: string) {
+async function unpack(
+  db: Queryable,
+  { shipment, shallow }: { shipment: string; shallow: string },
+  folder: string,
+): Promise<void> {
   const sql = 'SELECT commit FROM shipped_commits WHERE shipment = $1'
   const commits = (await db.query<{ commit: string }>(sql, [shipment])).rows.map(({ commit }) => commit)
   await mkdir(join(folder, '..'), { recursive: true })

@@ -100,7 +100,7 @@ async function storeTasks(
   run: BatchRun,
   commits: ReadonlyMap<string, string>,
   redact: Redact,
-) {
+): Promise<void> {
   for (let first = 0; first < batch.tasks.length; first += ROWS_AT_ONCE) {
     const some = batch.tasks.slice(first, first + ROWS_AT_ONCE)
     await db.query(

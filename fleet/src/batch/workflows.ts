@@ -23,7 +23,7 @@ const activities = (): BatchActivities =>
     allowEagerDispatch: false,
   })
 
-const childOptions = ({ batchId, run }: BatchRun, name: string) => ({
+const childOptions = ({ batchId, run }: BatchRun, name: string): { workflowId: string } => ({
   workflowId: `${batchWorkflowId(batchId)}/${run}/${name}`,
 })
 

@@ -57,7 +57,12 @@ export async function preparePostgres(options: PostgresOptions): Promise<Server>
 }
 
 /** The files get their name last, so that a first start that is killed leaves nothing half made. */
-async function initialise(options: PostgresOptions, folder: string, seenAs: string, user: ServerOptions['user']) {
+async function initialise(
+  options: PostgresOptions,
+  folder: string,
+  seenAs: string,
+  user: ServerOptions['user'],
+): Promise<void> {
   rmSync(join(folder, 'new'), { recursive: true, force: true })
   const passwordFile = join(folder, 'password')
   writeFileSync(passwordFile, options.password, { mode: 0o600 })

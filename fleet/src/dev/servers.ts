@@ -13,7 +13,7 @@ export interface LocalServers {
   readonly temporalAddress: string
   readonly postgres: Server
   readonly temporal: Server
-  stop(): Promise<void>
+  readonly stop: () => Promise<void>
 }
 
 export interface LocalServerOptions extends Pick<PostgresOptions, 'onFailure'> {
@@ -43,7 +43,7 @@ export async function startServers(folder: string, options: LocalServerOptions =
     probe: () => probeTemporal(temporalAddress),
     onFailure,
   })
-  const stop = async () => void (await Promise.all([postgres.stop(), temporal.stop()]))
+  const stop = async (): Promise<void> => void (await Promise.all([postgres.stop(), temporal.stop()]))
 
   for (const started of await Promise.allSettled([postgres.start(), temporal.start()])) {
     if (started.status === 'fulfilled') continue
