@@ -39,7 +39,16 @@ async function fleet(context, script) {
   const result = (orderId) => soon(async () => (await resultOf(db, orderId)) ?? expect.fail('no result yet')) as any
   const workflow = (id) => temporal.workflow.getHandle(sessionWorkflowId(id))
   return {
-    ...{ settings, db, repo, home, store, choice, wake, place, result, workflow },
+    settings,
+    db,
+    repo,
+    home,
+    store,
+    choice,
+    wake,
+    place,
+    result,
+    workflow,
     add: (id, spec = {}) => addSpec(db, id, { repo, choice, mode: 'full', ...spec }),
     async order(id, method, ...args) {
       const orderId = await place(id, method, ...args)
