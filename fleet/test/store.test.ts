@@ -88,7 +88,9 @@ describe.skipIf(missingServers)('the PostgreSQL store', () => {
     store = new PostgresStore(database)
   })
 
-  for (const { name, run } of sessionStoreContract) test(name, () => run(store))
+  test.for(sessionStoreContract)('$name', async ({ run }) => {
+    await expect(run(store)).resolves.toBeUndefined()
+  })
 
   test('a takeover fences a session and its subagents, which learn it without writing', async () => {
     const first = await take(1, 1, await open(url))

@@ -96,6 +96,13 @@ export class Database {
     }
   }
 
+  /** For a statement that always gives a row. */
+  async row<Row extends pg.QueryResultRow>(text: string, values?: readonly unknown[]): Promise<Row> {
+    const [row] = (await this.query<Row>(text, values)).rows
+    if (!row) throw this.failure('a statement gave no row')
+    return row
+  }
+
   /**
    * Hears a channel until the returned function is called. Each time that the subscription starts, as after a restart
    * of the server, its handlers are called with no payload. A handler must not throw.

@@ -78,7 +78,7 @@ async function writeLog(
 export async function importSession(database: Database, store: SessionStore, session: Import): Promise<void> {
   const { id, parent, spawnedBy } = session.header
   if (await store.info(id)) throw sessionExists(id)
-  const { key } = (await database.query<{ key: string }>(BEGIN, headerValues(session.header))).rows[0]!
+  const { key } = await database.row<{ key: string }>(BEGIN, headerValues(session.header))
   try {
     const tail = await writeLog(database, key, session)
     const source = parent && !spawnedBy && (await store.info(parent.id)) ? parent.id : undefined

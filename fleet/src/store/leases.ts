@@ -114,8 +114,7 @@ export class Leases {
   }
 
   private async acquire(id: string, sql: string, values: unknown[], root?: Lease): Promise<Lease | undefined> {
-    const next = await this.database.query<{ epoch: string }>(`SELECT nextval('epochs') AS epoch`)
-    const { epoch } = next.rows[0]!
+    const { epoch } = await this.database.row<{ epoch: string }>(`SELECT nextval('epochs') AS epoch`)
     const { rows } = await this.database.query<{ key: string }>(sql, [searchable(id), epoch, ...values])
     return rows[0] && { id, key: rows[0].key, epoch, root }
   }
@@ -129,7 +128,9 @@ export class Leases {
 
   private watch(): () => void {
     let renewing: Promise<void> | undefined
-    const timer = setInterval(() => (renewing ??= this.renew().finally(() => (renewing = undefined))), RENEW_MS).unref()
+    const timer = setInterval(() => {
+      renewing ??= this.renew().finally(() => (renewing = undefined))
+    }, RENEW_MS).unref()
     const stopListening = this.database.listen(TAKEN_CHANNEL, (id) => void this.renew(id))
     return () => {
       clearInterval(timer)

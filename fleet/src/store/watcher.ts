@@ -25,7 +25,7 @@ export class LogWatcher {
   private readonly database: Database
   private readonly waiters = new Set<Waiter>()
   private pollMs = MIN_POLL_MS
-  private timer: NodeJS.Timeout | undefined
+  private isPolling = false
 
   constructor(database: Database) {
     this.database = database
@@ -49,7 +49,8 @@ export class LogWatcher {
   }
 
   private schedule(): void {
-    this.timer ??= setTimeout(() => void this.poll(), this.pollMs)
+    if (!this.isPolling) setTimeout(() => void this.poll(), this.pollMs)
+    this.isPolling = true
   }
 
   private async poll(): Promise<void> {
@@ -60,7 +61,7 @@ export class LogWatcher {
     } catch (error) {
       for (const { reject } of waiters) reject(error)
     }
-    this.timer = undefined
+    this.isPolling = false
     if (this.waiters.size > 0) this.schedule()
   }
 

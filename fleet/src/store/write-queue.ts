@@ -103,7 +103,8 @@ export class WriteQueue {
   }
 
   private async writeFirst(): Promise<void> {
-    const write = this.writes[0]!
+    const [write] = this.writes
+    if (!write) return
     write.isSealed = true
     try {
       if (await this.store(write)) this.writes.shift()

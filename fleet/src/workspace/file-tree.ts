@@ -132,8 +132,8 @@ export class FileTree {
 
   private async visit(entry: Entry, stats: Stats): Promise<void> {
     const isChanged = !matches(entry.stamp, stats)
-    if (isChanged) {
-      const kind = kindOf(stats)!
+    const kind = kindOf(stats)
+    if (isChanged && kind) {
       if (entry.kind && entry.kind !== kind) this.drop(entry, 'removed')
       entry.kind = kind
       entry.stamp = stampOf(stats)
