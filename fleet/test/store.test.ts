@@ -116,7 +116,8 @@ describe.skipIf(missingServers)('the PostgreSQL store', () => {
       expect(await all(store.read(id))).toEqual([notice(0), notice(1)])
     }
     await second.release()
-    for (const stale of [take(1, 1), take(0, 9)]) await expect(stale).rejects.toMatchObject({ code: 'LEASE_LOST' })
+    await expect(take(1, 1)).rejects.toMatchObject({ code: 'LEASE_LOST' })
+    await expect(take(0, 9)).rejects.toMatchObject({ code: 'LEASE_LOST' })
     await (await take(2)).release()
   })
 

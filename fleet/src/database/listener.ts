@@ -13,7 +13,6 @@ export class Listener {
   private client: pg.Client | undefined
   private isConnected = false
   private isClosed = false
-  private running: Promise<void> | undefined
 
   constructor(config: pg.ClientConfig) {
     this.config = config
@@ -25,7 +24,7 @@ export class Listener {
     this.handlers.set(channel, handlers.add(handler))
     // If this fails the connection is gone, and the next one subscribes again.
     if (isNew && this.client && this.isConnected) this.subscribe(this.client, [channel]).catch(() => {})
-    this.running ??= this.run()
+    if (!this.client) void this.run()
     return () => void handlers.delete(handler)
   }
 
