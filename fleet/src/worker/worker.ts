@@ -10,10 +10,11 @@ import { Database } from '../database/database.ts'
 import { messageOf } from '../database/errors.ts'
 import { sweep } from '../orders/sweep.ts'
 import type { FleetSettings } from '../settings.ts'
+import { PostgresStore } from '../store/postgres-store.ts'
 import { connectTemporal } from '../temporal.ts'
 import { BEATS_PER_TIMEOUT, sessionActivities } from './activities.ts'
 import { workflowBundle } from './bundle.ts'
-import { withdrawCredentials } from './credentials.ts'
+import { credentialRules, withdrawCredentials } from './credentials.ts'
 import type { WorkerContext } from './drive.ts'
 import { WorkFolders } from './folders.ts'
 
@@ -30,8 +31,10 @@ export interface WorkerOptions {
   readonly idleSeconds?: number
   /** How long a stop waits for the steps under way: 20 by default. */
   readonly graceSeconds?: number
-  /** For every session. A batch's own flags override them. */
+  /** For every session. A batch's own flags override them, but can only add to `deny`. */
   readonly flags?: ConfigFlags
+  /** Files with the servers' credentials, which no session may read. */
+  readonly secretFiles?: readonly string[]
   readonly log?: (line: string) => void
 }
 
@@ -68,7 +71,10 @@ export async function startWorker(settings: FleetSettings, options: WorkerOption
     const connection = await NativeConnection.connect(settings.temporal)
     closers.push(() => connection.close())
     closers.push(await startBatchWorker(settings, { connection, db, client, log }))
-    const folders = new WorkFolders(join(workDir, 'checkouts'), (id, cwd) => deleteSessionFiles(home, { id, cwd }))
+    const store = new PostgresStore(db)
+    const folders = new WorkFolders(join(workDir, 'checkouts'), (id, cwd) =>
+      deleteSessionFiles(home, { id, cwd }, store),
+    )
     closers.push(() => folders.close())
     const cache = join(workDir, 'repositories')
     const heartbeatMs = heartbeatSeconds * 1000
@@ -76,7 +82,7 @@ export async function startWorker(settings: FleetSettings, options: WorkerOption
       name: `${process.pid}@${hostname()}`,
       db,
       home,
-      flags,
+      flags: { ...flags, deny: [...(flags?.deny ?? []), ...credentialRules(settings, home, options.secretFiles)] },
       folders,
       cache,
       repositories: new Repositories(cache),
