@@ -8,10 +8,7 @@ import { commitAll, workerFor, workerHome } from './support.ts'
 test('the web app starts, approves, steers, stops and compares a session of the fleet', async (context) => {
   const [settings, home] = [await freshSettings(context), await workerHome()]
   const server = reinsFleet(settings, ['serve', '--port', '0', '--repo', commitAll(scratch({ 'a.txt': 'one\n' }))])
-  const [page, worker] = await Promise.all([
-    openPage(context),
-    workerFor(settings, { home, flags: { mode: 'ask' } }),
-  ])
+  const [page, worker] = await Promise.all([openPage(context), workerFor(settings, { home, flags: { mode: 'ask' } })])
   const url = new URL(await eventually(() => /^(http\S+)\n/.exec(server.output())![1]))
   expect((await fetch(`${url.origin}/api/sessions`)).status).toBe(401)
   await page.goto(url.href)
