@@ -69,8 +69,6 @@ test('every problem is told at once, by its line', async () => {
       'git@-host:x': 'like an option',
       'ext::sh -c x': 'runs a command',
       'helper://x': 'protocol',
-      gone: 'does not exist',
-      plain: 'not a git repository',
     }).map(([repo, problem], index): any => [task(`repo${index}`, { repo }), problem]),
     [task('p', { ref: '--output=x' }), 'like an option'],
     [task('q', { ref: 'a:refs/heads/b' }), 'not the name of'],

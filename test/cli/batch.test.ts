@@ -63,7 +63,8 @@ function stderrOf(running) {
 
 test('bad tasks stop no other; a rerun repeats only what has changed, or is to be retried', async () => {
   let isRefusing = true
-  const tasks = [{ id: 'lost', ref: 'no-such-branch' }, { id: 'refused' }, { id: 'good' }]
+  const strays = [{ id: 'gone', repo: 'gone' }, { id: 'plain', repo: scratch() }]
+  const tasks = [{ id: 'lost', ref: 'no-such-branch' }, { id: 'refused' }, { id: 'good' }, ...strays]
   const batch = await batchOf(tasks, (request) =>
     promptOf(request) === 'refused' && isRefusing
       ? { error: { status: 400, message: 'no \u001B[2J way' } }
@@ -71,7 +72,9 @@ test('bad tasks stop no other; a rerun repeats only what has changed, or is to b
   )
   const first = await batch.start()
   expect(first.code).toBe(1)
-  expect(batch.outcomes()).toEqual(['lost error', 'refused error', 'good succeeded'])
+  expect(batch.outcomes()).toEqual(['lost error', 'refused error', 'good succeeded', 'gone error', 'plain error'])
+  expect(first.stderr).toMatch(/line 4: "repo" does not exist.*\n.*line 5: "repo" is not a git repository.*\n5 tasks/)
+  expect(batch.result('gone').error.code).toBe('NO_REPOSITORY')
   expect(first.stdout).toBe(batch.read('out/summary.txt'))
   expect(first.stdout).toMatch(new RegExp(`^good +succeeded .* ${batch.result('good').sessionId}$`, 'm'))
   expect(first.stdout + first.stderr).not.toContain('\u001B')

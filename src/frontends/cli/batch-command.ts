@@ -17,6 +17,8 @@ import { type BatchFlags, DEFAULT_JOBS } from './batch-options.ts'
 import { BatchProgress } from './output/batch-progress.ts'
 import { summaryLines, tallyOf } from './output/batch-summary.ts'
 
+const MAX_WARNINGS_SHOWN = 100
+
 /**
  * Checks a task file, has `schedule` run the tasks that the output folder lacks, and reports on all. It handles the
  * process's signals and output, and returns the exit code. `schedule` is not called if nothing is left to run. It should
@@ -40,7 +42,8 @@ export async function runBatch(
   flags: BatchFlags,
   schedule: (run: BatchRun, note: (text: string) => void) => Promise<void>,
 ): Promise<number> {
-  const tasks = await readTasks(file, flags)
+  const warnings = new Map<string, string>()
+  const tasks = await readTasks(file, flags, (text, { id }) => warnings.set(id, text))
   if (!tasks) return EXIT.usage
   const stopping = new AbortController()
   const progress = new BatchProgress(tasks.length)
@@ -60,6 +63,10 @@ export async function runBatch(
       progress.note('Stopping. Press Ctrl-C again to leave at once.')
       stopping.abort()
     })
+    // The repository of a task that has finished may well be gone.
+    const due = run.tasks.flatMap(({ task }) => warnings.get(task.id) ?? [])
+    for (const text of due.slice(0, MAX_WARNINGS_SHOWN)) progress.note(`Warning: ${file}, ${text}`)
+    if (due.length > MAX_WARNINGS_SHOWN) progress.note(`Warning: and ${due.length - MAX_WARNINGS_SHOWN} more`)
     progress.start(run)
     await schedule(run, (text) => progress.note(text))
       .catch((error: unknown) => {
@@ -74,7 +81,7 @@ export async function runBatch(
 }
 
 /** Undefined if the file has mistakes, which it prints. */
-async function readTasks(file: string, flags: BatchFlags): Promise<readonly BatchTask[] | undefined> {
+async function readTasks(file: string, flags: BatchFlags, onWarning: (text: string, task: BatchTask) => void): Promise<readonly BatchTask[] | undefined> {
   const { out, setup, until, untilTries, maxSteps, maxCost, maxSeconds } = flags
   if (out === '') throw new ReinsError('USAGE', '--out needs the name of a folder')
   if ([RESULTS_FILE, SUMMARY_FILE].some((name) => realPath(resolve(out, name)) === realPath(resolve(file))))
@@ -83,6 +90,7 @@ async function readTasks(file: string, flags: BatchFlags): Promise<readonly Batc
     return await readTaskFile(
       file,
       stated({ ...choiceOf(flags), setup, until, untilTries, maxSteps, maxCost, maxSeconds }),
+      onWarning,
     )
   } catch (error) {
     if (codeOf(error) !== 'BAD_TASKS') throw error

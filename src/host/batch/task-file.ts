@@ -57,12 +57,13 @@ function withDefaults(task: BatchTask, defaults: TaskSettings): BatchTask {
 
 /**
  * Reads a file of tasks, one JSON object a line. It rejects with `BAD_TASKS`, and every problem by its line, unless
- * the whole file is sound. `defaults` apply to each task that doesn't say otherwise.
+ * the whole file is sound. `defaults` apply to each task that doesn't say otherwise. A path that is no repository is
+ * only that task's trouble, which `onWarning` is told of.
  *
  * @example
  * const tasks = await readTaskFile('tasks.jsonl', { until: 'npm test', maxSteps: 50 })
  */
-export async function readTaskFile(path: string, defaults: TaskSettings = {}): Promise<BatchTask[]> {
+export async function readTaskFile(path: string, defaults: TaskSettings = {}, onWarning?: (text: string, task: BatchTask) => void): Promise<BatchTask[]> {
   const folder = dirname(resolve(path))
   const tasks: BatchTask[] = []
   const shown: string[] = []
@@ -79,17 +80,19 @@ export async function readTaskFile(path: string, defaults: TaskSettings = {}): P
 
   const addTask = (fields: Record<string, unknown>, line: number): string[] => {
     const problems = problemsByKey(fields)
-    const { id, repo } = fields
+    const { id } = fields
     const repeat = typeof id === 'string' && !problems.has('id') && problemWithRepeat(id, line)
     if (repeat) problems.set('id', repeat)
-    if (typeof repo === 'string' && !problems.has('repo') && !isUrl(repo)) {
-      const absolute = absolutePath(repo, folder)
-      const problem = problemWithFolder(absolute)
-      if (problem) problems.set('repo', `"repo" ${problem}`)
-      fields.repo = absolute
+    if (problems.size > 0) return [...problems.values()]
+    const task = withDefaults(fields as unknown as BatchTask, defaults)
+    if (isUrl(task.repo)) tasks.push(task)
+    else {
+      const local = { ...task, repo: absolutePath(task.repo, folder) }
+      tasks.push(local)
+      const problem = problemWithFolder(local.repo)
+      if (problem) onWarning?.(`line ${line}: "repo" ${problem}`, local)
     }
-    if (problems.size === 0) tasks.push(withDefaults(fields as unknown as BatchTask, defaults))
-    return [...problems.values()]
+    return []
   }
 
   for (const [index, line] of (await linesOf(path)).entries()) {
