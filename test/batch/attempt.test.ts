@@ -44,7 +44,7 @@ async function prepare(script, settings = {}, { files = undefined as any, mode =
 
 test('an attempt works until its check passes, leaves setup out of the patch, and is not done twice', async () => {
   const { attempt, requests, result } = await prepare(
-    [DONE, bash('cat made > answer; echo agent >> both'), DONE],
+    [DONE, bash('cat made > answer; echo agent >> both; echo new | tee deps/7 > deps/own'), DONE],
     {
       setup: 'echo 42 > made; echo setup | tee -a lock both; rm old; mkdir deps; touch deps/{1..300}',
       until: 'test -f answer',
@@ -53,10 +53,12 @@ test('an attempt works until its check passes, leaves setup out of the patch, an
   )
   const phases = new Set()
   const first = await attempt({ onProgress: ({ phase }) => phases.add(phase) })
-  expect(first).toMatchObject({ outcome: 'succeeded', check: 'passed', sessionId, steps: 3, filesChanged: 2 })
+  expect(first).toMatchObject({ outcome: 'succeeded', check: 'passed', sessionId, steps: 3, filesChanged: 4 })
   expect(first).toMatchObject({ spend: { promptTokens: 300, outputTokens: 30 }, setupOutput: 'setup' })
   expect(phases).toEqual(new Set(['setup', 'working', 'checking']))
-  expect(result('ls; cat answer both lock')).toBe('answer\nboth\nlock\nold\n42\nsetup\nagent\n')
+  expect(result('echo * deps/*; cat answer both lock')).toBe(
+    'answer both deps lock old deps/7 deps/own\n42\nsetup\nagent\n',
+  )
   expect(await attempt()).toEqual(first)
   expect(requests).toHaveLength(3)
 })

@@ -4,7 +4,7 @@ import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { Checkout, Repositories } from 'reins/batch'
 import { expect, onTestFinished, test } from 'vitest'
-import { NO_CHANGES, writePatch } from '../../src/host/batch/patch.ts'
+import { writePatch } from '../../src/host/batch/patch.ts'
 import { applied, commitAll, git, repository, shell } from '../support/repositories.ts'
 import { scratch } from '../support/system.ts'
 
@@ -21,7 +21,8 @@ async function checkOut(repo, ref?) {
 
 async function patchOf(checkout) {
   const file = join(scratch(), 'patch.diff')
-  return { file, count: await writePatch(checkout, NO_CHANGES, file) }
+  const { filesChanged, leftOut } = await writePatch(checkout, [], file)
+  return { file, count: filesChanged, leftOut }
 }
 
 test('a checkout is a repository of its own, with history and tags, and the source stays as it was', async () => {
@@ -146,7 +147,8 @@ test('git apply turns the base into what the agent left', async () => {
     git init -q inner; echo a > inner/a; git -C inner init -q deeper; echo b > inner/deeper/b
     echo kept > forced.log; git add -f forced.log; echo x | tee left.log > inner/left.log`,
   )
-  const { file } = await patchOf(checkout)
+  const { file, leftOut } = await patchOf(checkout)
+  expect(leftOut).toEqual(['inner/left.log', 'left.log'])
   shell(folder, 'rm left.log inner/left.log')
   expect(shell(applied(repo, file), TREE)).toBe(shell(folder, TREE))
 })
@@ -166,4 +168,16 @@ test('the patch is made without the configuration in the checkout, or its .git a
   expect([first.count, existsSync(mark)]).toEqual([2, false])
   rmSync(join(folder, '.git'), { recursive: true })
   expect(readFileSync((await patchOf(checkout)).file)).toEqual(readFileSync(first.file))
+})
+
+test('a move to an ignored name and the removal of a submodule are in the patch, and a filled one is named', async () => {
+  const repo = repository({ 'a.txt': 'a\n', '.gitignore': '*.log\n', '.gitmodules': '' })
+  for (const name of ['empty', 'filled', 'removed'])
+    git(repo, 'update-index', '--add', '--cacheinfo', `160000,${git(repo, 'rev-parse', 'HEAD')},${name}`)
+  git(repo, 'commit', '-qm', 'modules')
+  const { checkout } = await checkOut(repo)
+  shell(checkout.folder, 'git mv a.txt a.log; rmdir removed; echo a > filled/a')
+  const { file, leftOut } = await patchOf(checkout)
+  expect(git(repo, 'apply', '--summary', file)).toMatch(/create.* a.log\n.*delete.* a.txt\n.*delete.* removed$/)
+  expect(leftOut).toEqual(['filled/'])
 })

@@ -63,7 +63,10 @@ function stderrOf(running) {
 
 test('bad tasks stop no other; a rerun repeats only what has changed, or is to be retried', async () => {
   let isRefusing = true
-  const strays = [{ id: 'gone', repo: 'gone' }, { id: 'plain', repo: scratch() }]
+  const strays = [
+    { id: 'gone', repo: 'gone' },
+    { id: 'plain', repo: scratch() },
+  ]
   const tasks = [{ id: 'lost', ref: 'no-such-branch' }, { id: 'refused' }, { id: 'good' }, ...strays]
   const batch = await batchOf(tasks, (request) =>
     promptOf(request) === 'refused' && isRefusing

@@ -81,7 +81,11 @@ export async function runBatch(
 }
 
 /** Undefined if the file has mistakes, which it prints. */
-async function readTasks(file: string, flags: BatchFlags, onWarning: (text: string, task: BatchTask) => void): Promise<readonly BatchTask[] | undefined> {
+async function readTasks(
+  file: string,
+  flags: BatchFlags,
+  onWarning: (text: string, task: BatchTask) => void,
+): Promise<readonly BatchTask[] | undefined> {
   const { out, setup, until, untilTries, maxSteps, maxCost, maxSeconds } = flags
   if (out === '') throw new ReinsError('USAGE', '--out needs the name of a folder')
   if ([RESULTS_FILE, SUMMARY_FILE].some((name) => realPath(resolve(out, name)) === realPath(resolve(file))))

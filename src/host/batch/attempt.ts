@@ -11,7 +11,7 @@ import type { OpenOptions, SessionManager } from '../sessions/types.ts'
 import { hideCredentials, isUrl } from './addresses.ts'
 import type { Checkout } from './checkout.ts'
 import { removeFolder } from './git-folder.ts'
-import { NO_CHANGES, writePatch } from './patch.ts'
+import { writePatch } from './patch.ts'
 import { runSetup } from './setup.ts'
 import { PROMPT_ID, Tally, verdictOn } from './tally.ts'
 import type { AttemptProgress, AttemptResult, BatchTask } from './types.ts'
@@ -38,6 +38,7 @@ export interface AttemptOptions {
 
 const FINISH_NOTE = 'Finish the task that you were first given, if anything of it is left.'
 const SETUP_OUTPUT_LENGTH = 2000
+const MAX_LEFT_OUT = 100
 /** A turn that ends for this cause is one that the next holder goes on with. */
 const PAUSE: CancelCause = { kind: 'disposed' }
 
@@ -87,12 +88,14 @@ class Attempt {
     if (!verdict) throw signal?.aborted ? signal.reason : paused()
     // What its commands downloaded is kept for this folder alone, which no task will use again.
     await removeFolder(sandboxCachePath(realPath(manager.home), checkout.folder))
+    const { filesChanged, leftOut } = await writePatch(checkout, tally.setup?.changes ?? [], patchFile)
     return {
       ...verdict,
       check: task.until === undefined ? 'none' : tally.check,
       sessionId,
       commit: checkout.commit,
-      filesChanged: await writePatch(checkout, tally.setup?.changes ?? NO_CHANGES, patchFile),
+      filesChanged,
+      ...(leftOut.length > 0 && { leftOut: leftOut.slice(0, MAX_LEFT_OUT) }),
       steps: tally.steps,
       spend: tally.spend,
       seconds: tally.workedMs / 1000,

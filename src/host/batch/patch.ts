@@ -1,10 +1,21 @@
 // Compares a checkout with its base. Git runs with the private folder's configuration, so nothing that the agent wrote
 // into `.git` or `.gitattributes` can make it start a program.
-import { copyFileSync, lstatSync, mkdirSync, renameSync, rmSync, statSync, utimesSync } from 'node:fs'
+import { createHash } from 'node:crypto'
+import {
+  copyFileSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+} from 'node:fs'
 import { writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { codeOf, ReinsError } from '../../util/errors.ts'
-import { fromRaw, git, joinWithNuls, type RawPath, splitAtNuls } from '../../util/git.ts'
+import { fromRaw, git, joinWithNuls, onDisk, type RawPath, splitAtNuls } from '../../util/git.ts'
 import { NO_CONFIG, uniqueName } from './git-folder.ts'
 
 interface Place {
@@ -14,24 +25,32 @@ interface Place {
 }
 
 /** A version is a mode and the id of a content, which are zeros if the file was deleted. */
-type FileVersion = readonly [path: RawPath, version: string]
+export type FileVersion = readonly [path: RawPath, version: string]
 
-/** Files that differ from the base, as the log keeps them for `setup`. */
-export interface Changes {
-  readonly files: readonly FileVersion[]
-  /** New folders with too many files to list, such as a `node_modules` that is not ignored. Each ends in a slash. */
-  readonly folders: readonly RawPath[]
+const isDeletion = ([, version]: FileVersion): boolean => version.startsWith('0')
+
+/** Stands for a file's version in the log, where an installed `node_modules` that is not ignored must fit. */
+export const digestOf = (file: FileVersion): string =>
+  createHash('sha256').update(file.join('\0')).digest('base64url').slice(0, 11)
+
+/** Git is kept from looking into a submodule, whose configuration the agent may have written. */
+const STATUS = [
+  ...'--no-optional-locks status --porcelain -z --no-renames'.split(' '),
+  ...'--ignore-submodules=dirty --untracked-files=all --ignored=matching'.split(' '),
+]
+
+/** The paths in which a checkout differs from its base. */
+interface Difference {
+  readonly deleted: readonly RawPath[]
+  readonly present: readonly RawPath[]
 }
 
-export const NO_CHANGES: Changes = { files: [], folders: [] }
+const differenceOf = (files: readonly FileVersion[]): Difference => ({
+  deleted: files.filter((file) => isDeletion(file)).map(([path]) => path),
+  present: files.filter((file) => !isDeletion(file)).map(([path]) => path),
+})
 
-export function isAmong(files: readonly FileVersion[]): (file: FileVersion) => boolean {
-  const keys = new Set(files.map((file) => file.join('\0')))
-  return (file) => keys.has(file.join('\0'))
-}
-
-const MAX_LISTED_IN_FOLDER = 200
-const STATUS = ['--no-optional-locks', 'status', '--porcelain', '-z', '--no-renames', '--ignore-submodules=all']
+const isEmpty = ({ deleted, present }: Difference): boolean => deleted.length + present.length === 0
 
 /** Git looks into the files that are no older than the index, since their times prove nothing. So a copy keeps its age. */
 export function copyIndex(from: string, to: string): void {
@@ -42,6 +61,8 @@ export function copyIndex(from: string, to: string): void {
 
 /** A copy of the base's index, into which the checkout's changes are put. */
 class Comparison {
+  /** The ignored files and folders that `difference` came upon. */
+  ignored: RawPath[] = []
   private readonly place: Place
   private readonly index: string
 
@@ -67,56 +88,64 @@ class Comparison {
     if (entries.length > 0) await this.git(['update-index', '-z', '--index-info'], joinWithNuls(entries))
   }
 
-  /** Puts every change outside the `skipped` folders into the index. It returns false if there is none. */
-  async stage(skipped: readonly RawPath[]): Promise<boolean> {
-    const isWanted = (path: RawPath): boolean => !skipped.some((folder) => path.startsWith(folder))
-    const lines = await this.status(isWanted)
-    const pathsOf = (isDeleted: boolean): RawPath[] =>
-      lines.filter((line) => (line[1] === 'D') === isDeleted).map((line) => line.slice(3))
-    const deleted = new Set(pathsOf(true))
-    const forced = (await this.trackedThoughIgnored()).filter((path) => isWanted(path) && !deleted.has(path))
-    const present = [...pathsOf(false), ...forced]
-    await this.setEntries([...deleted].map((path) => `0 ${this.place.commit}\t${path}`))
-    if (present.length > 0)
-      await this.git(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], joinWithNuls(present))
-    return deleted.size + present.length > 0
+  async difference(): Promise<Difference> {
+    const lines = await this.status()
+    const pathsOf = (isWanted: (state: string) => boolean): RawPath[] =>
+      lines.filter((line) => isWanted(line.charAt(1))).map((line) => line.slice(3))
+    const deleted = new Set(pathsOf((state) => state === 'D'))
+    const forced = new Set((await this.trackedThoughIgnored()).filter((path) => !deleted.has(path)))
+    this.ignored = pathsOf((state) => state === '!').filter((path) => !forced.has(path))
+    return { deleted: [...deleted], present: [...pathsOf((state) => !'D!'.includes(state)), ...forced] }
   }
 
-  async staged(): Promise<{ readonly path: RawPath; readonly before: string; readonly after: string }[]> {
+  /** Puts these paths into the index as they are on disk. With `--info-only`, git doesn't store their content. */
+  async stage({ deleted, present }: Difference, ...options: string[]): Promise<void> {
+    await this.setEntries(deleted.map((path) => `0 ${this.place.commit}\t${path}`))
+    const args = ['update-index', '--add', '--remove', '--replace', ...options, '-z', '--stdin']
+    if (present.length > 0) await this.git(args, joinWithNuls(present))
+  }
+
+  /** It stores no content, since most of that may be `setup`'s. */
+  async changes(): Promise<FileVersion[]> {
+    const difference = await this.difference()
+    if (isEmpty(difference)) return []
+    await this.stage(difference, '--info-only')
     const raw = await this.git(['diff-index', '--cached', '-z', this.place.commit])
-    return Array.from(raw.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/g), (match) => {
-      const [, oldMode, newMode, oldId, newId, path = ''] = match
-      return { path, before: `${oldMode} ${oldId}`, after: `${newMode} ${newId}` }
-    })
+    const matches = raw.matchAll(/:\d+ (\d+) \w+ (\w+) \w\0([^\0]+)\0/g)
+    return Array.from(matches, ([, mode, id, path = '']) => [path, `${mode} ${id}`])
   }
 
-  async largeNewFolders(): Promise<RawPath[]> {
-    const untracked = async (depth: string): Promise<RawPath[]> =>
-      splitAtNuls(await this.git([...STATUS, `--untracked-files=${depth}`])).map((line) => line.slice(3))
-    const files = await untracked('all')
-    if (files.length <= MAX_LISTED_IN_FOLDER) return []
-    const isLarge = (folder: RawPath): boolean =>
-      files.filter((path) => path.startsWith(folder)).length > MAX_LISTED_IN_FOLDER
-    return (await untracked('normal')).filter((path) => path.endsWith('/') && isLarge(path))
+  /** The submodules that something was put into. */
+  async filledSubmodules(): Promise<RawPath[]> {
+    // This spares most repositories a process.
+    if (!this.baseIndex().includes('.gitmodules')) return []
+    const entries = splitAtNuls(await this.git(['ls-files', '-z', '--stage']))
+    const folders = entries.flatMap((entry) => /^160000 [^\t]*\t(.*)/s.exec(entry)?.[1] ?? [])
+    const isFilled = (path: Buffer): boolean =>
+      lstatSync(path, { throwIfNoEntry: false })?.isDirectory() === true && readdirSync(path).length > 0
+    return folders.filter((path) => isFilled(onDisk(this.place.folder, path))).map((path) => `${path}/`)
   }
 
-  private async status(isWanted: (path: RawPath) => boolean): Promise<string[]> {
-    const all = splitAtNuls(await this.git([...STATUS, '--untracked-files=all']))
-    const lines = all.filter((line) => isWanted(line.slice(3)))
+  private baseIndex(): Buffer {
+    return readFileSync(join(this.place.privateFolder, 'index'))
+  }
+
+  private async status(entered: readonly RawPath[] = []): Promise<string[]> {
+    const lines = splitAtNuls(await this.git(STATUS)).filter((line) => !entered.includes(line.slice(3)))
     // Git doesn't look into a repository that was made inside this one, unless the index has a file there. That entry
     // then shows as deleted, and so leaves the index again.
-    const nested = lines.filter((line) => line.endsWith('/')).map((line) => line.slice(3))
+    const nested = lines.filter((line) => line.startsWith('??') && line.endsWith('/')).map((line) => line.slice(3))
     if (nested.length === 0) return lines
     await this.setEntries(nested.map((folder) => `100644 ${this.place.commit}\t${folder}${uniqueName('none')}`))
-    return this.status((path) => isWanted(path) && !nested.includes(path))
+    return this.status([...entered, ...nested])
   }
 
-  /** What the agent added with `git add --force`. Its index is read as data, and may be anything. */
+  /** What the agent added with `git add --force` or `git mv`. Its index is read as data, and may be anything. */
   private async trackedThoughIgnored(): Promise<RawPath[]> {
     const own = join(this.place.folder, '.git/index')
     try {
-      const stats = lstatSync(own)
-      if (!stats.isFile() || stats.size === statSync(join(this.place.privateFolder, 'index')).size) return []
+      const [stats, base] = [lstatSync(own), this.baseIndex()]
+      if (!stats.isFile() || (stats.size === base.length && readFileSync(own).equals(base))) return []
       return splitAtNuls(await this.git(['ls-files', '-z', '--cached', '--ignored', '--exclude-standard'], '', own))
     } catch (error) {
       if (['ENOENT', 'ENOTDIR', 'GIT_FAILED'].includes(codeOf(error))) return []
@@ -125,40 +154,51 @@ class Comparison {
   }
 }
 
-/** How the checkout differs from its base. Without `folders`, it finds those that are too large to list. */
-export function changesIn(place: Place, folders?: readonly RawPath[]): Promise<Changes> {
-  return Comparison.run(place, async (comparison) => {
-    const skipped = folders ?? (await comparison.largeNewFolders())
-    const staged = (await comparison.stage(skipped)) ? await comparison.staged() : []
-    return { files: staged.map(({ path, after }) => [path, after] as const), folders: skipped }
-  })
+/** The files in which the checkout differs from its base. */
+export function changesIn(place: Place): Promise<FileVersion[]> {
+  return Comparison.run(place, (comparison) => comparison.changes())
 }
 
-/** Puts files back as `changesIn` found them in this checkout. Git does the writing, since it follows no link on the way. */
-export async function restoreFiles(place: Place, files: Changes['files']): Promise<void> {
+/** Stores the content of files that `changesIn` has just found, for `restoreFiles`. */
+export async function storeFiles(place: Place, files: readonly FileVersion[]): Promise<void> {
+  if (files.length > 0) await Comparison.run(place, (comparison) => comparison.stage(differenceOf(files)))
+}
+
+/** Puts files back as they were stored. Git does the writing, since it follows no link on the way. */
+export async function restoreFiles(place: Place, files: readonly FileVersion[]): Promise<void> {
   if (files.length === 0) return
-  const pathsOf = (isDeleted: boolean): RawPath[] =>
-    files.filter(([, version]) => version.startsWith('0') === isDeleted).map(([path]) => path)
+  const { deleted, present } = differenceOf(files)
   await Comparison.run(place, async (comparison) => {
     await comparison.setEntries(files.map(([path, version]) => `${version}\t${path}`))
-    for (const path of pathsOf(true))
+    for (const path of deleted)
       await comparison.git(['--literal-pathspecs', 'clean', '--force', '-x', '--', fromRaw(path)])
-    await comparison.git(['checkout-index', '--force', '-z', '--stdin'], joinWithNuls(pathsOf(false)))
+    await comparison.git(['checkout-index', '--force', '-z', '--stdin'], joinWithNuls(present))
   })
 }
 
 /**
- * Writes the patch from the base to the checkout, and returns how many files it changes. A file that is still as
- * `ofSetup` has it is left out. One that the agent changed after `setup` did is in it whole, or it would not apply.
+ * Writes the patch from the base to the checkout. A file that is still as one of the digests `ofSetup` has it is left
+ * out. One that the agent changed after `setup` did is in it whole, or it would not apply.
  */
-export async function writePatch(place: Place, ofSetup: Changes, file: string): Promise<number> {
-  const patch = await Comparison.run(place, async (comparison) => {
-    if (!(await comparison.stage(ofSetup.folders))) return ''
-    const isOfSetup = isAmong(ofSetup.files)
-    const staged = ofSetup.files.length > 0 ? await comparison.staged() : []
-    const untouched = staged.filter(({ path, after }) => isOfSetup([path, after]))
-    await comparison.setEntries(untouched.map(({ path, before }) => `${before}\t${path}`))
-    return comparison.git(['diff-index', '--cached', '--binary', '--full-index', place.commit])
+export async function writePatch(
+  place: Place,
+  ofSetup: readonly string[],
+  file: string,
+): Promise<{ readonly filesChanged: number; readonly leftOut: readonly string[] }> {
+  const known = new Set(ofSetup)
+  const { patch, leftOut } = await Comparison.run(place, async (comparison) => {
+    const apartFromSetup = async (other: Comparison): Promise<Difference> => {
+      const changes = await other.changes()
+      comparison.ignored = other.ignored
+      return differenceOf(changes.filter((change) => !known.has(digestOf(change))))
+    }
+    const difference = await (known.size > 0 ? Comparison.run(place, apartFromSetup) : comparison.difference())
+    await comparison.stage(difference)
+    const args = ['diff-index', '--cached', '--binary', '--full-index', place.commit]
+    return {
+      patch: isEmpty(difference) ? '' : await comparison.git(args),
+      leftOut: [...(await comparison.filledSubmodules()), ...comparison.ignored],
+    }
   }).catch((error: unknown) => {
     throw codeOf(error) === 'WORKSPACE_TOO_LARGE' ? new ReinsError('TOO_LARGE', 'the patch is over 256 MiB') : error
   })
@@ -167,5 +207,5 @@ export async function writePatch(place: Place, ofSetup: Changes, file: string): 
   await writeFile(draft, patch, { encoding: 'latin1', flush: true })
   renameSync(draft, file)
   // A file that changes its type has the same heading twice.
-  return new Set(`\n${patch}`.match(/\ndiff --git [^\n]*/g)).size
+  return { filesChanged: new Set(`\n${patch}`.match(/\ndiff --git [^\n]*/g)).size, leftOut: leftOut.map(fromRaw) }
 }

@@ -24,6 +24,7 @@ export interface TaskResult extends Figures {
   readonly model?: string
   readonly commit?: string
   readonly filesChanged: number
+  readonly leftOut?: AttemptResult['leftOut']
   /** The end of what `setup` printed. */
   readonly setupOutput?: string
   readonly attempts: readonly (Figures & Pick<AttemptResult, 'outcome' | 'check' | 'sessionId'>)[]
@@ -59,6 +60,7 @@ export function resultOf(task: BatchTask, attempts: readonly AttemptResult[]): T
     model: task.model,
     commit: last?.commit,
     filesChanged: last?.filesChanged ?? 0,
+    leftOut: last?.leftOut,
     setupOutput: last?.setupOutput,
     ...figuresOf(attempts),
     attempts: attempts.map((one) => ({

@@ -3,16 +3,17 @@ import type { Agent, CancelCause, Context } from '../../core/index.ts'
 import { redact } from '../../util/secrets.ts'
 import { hideCredentials } from './addresses.ts'
 import type { Checkout } from './checkout.ts'
-import { type Changes, changesIn, isAmong, NO_CHANGES, restoreFiles } from './patch.ts'
+import { changesIn, digestOf, type FileVersion, restoreFiles, storeFiles } from './patch.ts'
 
 declare module '../../core/session/events.ts' {
   interface SessionEvents {
-    /** A task's `setup` has ended. `changes` are those of all its runs in this session. */
+    /** A task's `setup` has ended. */
     'batch/setup': {
       readonly output: string
       /** Why it failed, if it did. */
       readonly failure?: string
-      readonly changes: Changes
+      /** A digest of each file's version that it has made, in all its runs in this session. */
+      readonly changes: readonly string[]
     }
   }
 }
@@ -40,22 +41,28 @@ async function runCommand({ agent, command, home }: SetupOptions, signal: AbortS
   return (await given.prepare(agent, signal, 'it may not run'))()
 }
 
-/**
- * Adds what this run of `setup` changed to what is `known`. In a checkout that was restored, it may have overwritten
- * the agent's work, which is put back.
- */
-async function noteChanges(checkout: Checkout, known: Changes | undefined, before: Changes): Promise<Changes> {
-  const after = await changesIn(checkout, known?.folders)
-  const isKnown = isAmong(known?.files ?? [])
-  const isNow = isAmong(after.files)
-  const ofAgent = new Map(before.files.filter((file) => !isKnown(file)))
+/** In a checkout that was restored, `setup` may overwrite the agent's work, so that is stored first. */
+async function storeWork(checkout: Checkout, known: readonly string[]): Promise<FileVersion[]> {
+  const ofSetup = new Set(known)
+  const work = (await changesIn(checkout)).filter((file) => !ofSetup.has(digestOf(file)))
+  await storeFiles(checkout, work)
+  return work
+}
+
+/** Adds what this run of `setup` changed to what is `known`, and puts back what it overwrote of the agent's `work`. */
+async function noteChanges(
+  checkout: Checkout,
+  known: readonly string[],
+  work: readonly FileVersion[],
+): Promise<string[]> {
+  const after = await changesIn(checkout)
+  const [now, ofAgent] = [new Map(after), new Map(work)]
   await restoreFiles(
     checkout,
-    [...ofAgent].filter((file) => !isNow(file)),
+    work.filter(([path, version]) => now.get(path) !== version),
   )
   // The versions of earlier runs stay, since a restored checkout may have those.
-  const added = after.files.filter((file) => !ofAgent.has(file[0]) && !isKnown(file))
-  return { files: [...(known?.files ?? []), ...added], folders: after.folders }
+  return [...new Set([...known, ...after.filter(([path]) => !ofAgent.has(path)).map(digestOf)])]
 }
 
 /**
@@ -69,7 +76,7 @@ export function runSetup(setup: SetupOptions): Promise<string | undefined> {
   const clean = (text: string): string => hideCredentials(redact(text, agent.ctx.llm.secrets()))
   return agent.runMaintenance(async (signal) => {
     const known = session.lastTurn > 0 ? session.latest('batch/setup')?.changes : undefined
-    const before = known ? await changesIn(checkout, known.folders) : NO_CHANGES
+    const work = known ? await storeWork(checkout, known) : []
     session.append('plugin/notice', { plugin: 'batch', text: `setting up: ${clean(command)}` })
     checkout.markSetup('started')
     let output: string
@@ -82,7 +89,7 @@ export function runSetup(setup: SetupOptions): Promise<string | undefined> {
       const [verdict = '', ...lines] = clean(error instanceof Error ? error.message : 'it was cancelled').split('\n')
       ;[failure, output] = [verdict, lines.join('\n')]
     }
-    const changes = await noteChanges(checkout, known, before)
+    const changes = await noteChanges(checkout, known ?? [], work)
     session.append('batch/setup', { output, changes, ...(failure !== undefined && { failure }) })
     if (failure !== undefined)
       session.append('plugin/notice', { plugin: 'batch', text: `the setup failed: ${failure}\n${output}` })

@@ -63,7 +63,11 @@ function withDefaults(task: BatchTask, defaults: TaskSettings): BatchTask {
  * @example
  * const tasks = await readTaskFile('tasks.jsonl', { until: 'npm test', maxSteps: 50 })
  */
-export async function readTaskFile(path: string, defaults: TaskSettings = {}, onWarning?: (text: string, task: BatchTask) => void): Promise<BatchTask[]> {
+export async function readTaskFile(
+  path: string,
+  defaults: TaskSettings = {},
+  onWarning?: (text: string, task: BatchTask) => void,
+): Promise<BatchTask[]> {
   const folder = dirname(resolve(path))
   const tasks: BatchTask[] = []
   const shown: string[] = []

@@ -46,6 +46,8 @@ export interface AttemptResult {
   /** The commit that the patch applies to. */
   readonly commit?: string
   readonly filesChanged: number
+  /** What the checkout had and the patch lacks: ignored files and folders, and filled submodules. The first 100. */
+  readonly leftOut?: readonly string[]
   readonly steps: number
   /** Tokens and cost, with those of its subagents. */
   readonly spend: Spend
