@@ -36,6 +36,8 @@ export async function startServers(folder: string, options: LocalServerOptions =
   const temporalAddress = `127.0.0.1:${temporalPort}`
   const postgres = await preparePostgres({ programs, folder, port, password, settings, onFailure })
   const flags = ['--headless', '--ip=127.0.0.1', `--port=${temporalPort}`, '--disable-config-file']
+  // A worker polls once at a time, so a task in one of several partitions could wait for a whole long poll.
+  for (const side of ['Read', 'Write']) flags.push(`--dynamic-config-value=matching.numTaskqueue${side}Partitions=1`)
   const temporal = new Server({
     name: 'Temporal',
     command: [programs.temporal, 'server', 'start-dev', ...flags, `--db-filename=${join(folder, 'temporal.db')}`],
