@@ -192,26 +192,22 @@ export class Drive {
     const scratch = join(folder, 'packs')
     mkdirSync(scratch)
     const workspace = await Workspace.open(store, { folder: checkout.folder, scratch, baseCommit: base.commit })
-    const plugin = { inject: ['agents', 'sessions'], apply: (ctx: Context) => this.attach(ctx, workspace) }
+    const noteAgent = {
+      inject: ['agents'],
+      apply: (ctx: Context): void =>
+        void ctx.on('agent/created', ({ agent }) => void (agent.id === sessionId && (this.agent = agent))),
+    }
+    const deny = [...(worker.flags?.deny ?? []), ...(spec.attempt?.flags?.deny ?? [])]
     const manager = createSessionManager({
       home: worker.home,
       store,
-      flags: { ...worker.flags, ...spec.attempt?.flags },
-      plugins: [workspace.plugin, plugin],
+      flags: { ...worker.flags, ...spec.attempt?.flags, ...(deny.length > 0 && { deny }) },
+      plugins: [workspace.plugin, noteAgent],
       canAsk: !attempt?.unattended,
       waitsForSubagents: attempt !== undefined,
       onWarning: (text) => worker.log(`${sessionId}: ${text}`),
     })
     return { store, folder, checkout, workspace, manager }
-  }
-
-  private attach(ctx: Context, workspace: Workspace): void {
-    ctx.on('agent/created', ({ agent }) => void (agent.id === this.claim.sessionId && (this.agent = agent)))
-    // A `setup` that runs again may write over what the agent had changed. It flushes the log before work goes on.
-    let hasSetUpAgain = false
-    let restoring: Promise<void> | undefined
-    ctx.sessions.observe(['batch/setup'], (session) => void (hasSetUpAgain = session.lastTurn > 0))
-    ctx.on('session/flush', () => (hasSetUpAgain ? (restoring ??= workspace.restore()) : undefined))
   }
 
   /** Shows the session to the fleet. */
@@ -222,7 +218,7 @@ export class Drive {
       this.releaseOrder = order
       halt.abort()
     }
-    const held = new HeldSession({ claim, client, session: agent.session, broken, onRelease })
+    const held = new HeldSession({ claim, client, agent, broken, onRelease })
     await held.publish()
     return (this.held = held)
   }
