@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { verifySession } from 'reins'
 import { PostgresStore } from '../dist/store/postgres-store.js'
-import { connectTemporal } from '../dist/temporal.js'
+import { connectTemporal } from '../dist/settings/temporal.js'
 
 /** Has the database itself note which process takes each lease and writes each row of a log. */
 export const AUDIT = `

@@ -1,3 +1,3 @@
 // The public API of reins-fleet.
 export { connectFleet, type FleetManagerOptions } from './client/manager.ts'
-export type { FleetSettings } from './settings.ts'
+export type { FleetSettings } from './settings/settings.ts'

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { parseLines, scratch, serve } from '../../test/support/system.ts'
-import { connectTemporal } from '../src/temporal.ts'
+import { connectTemporal } from '../src/settings/temporal.ts'
 import { freshSettings, missingServers, query, reinsFleet } from './support/fleet.ts'
 
 const eventually = (check) => vi.waitFor(check, { timeout: 50_000, interval: 20 })

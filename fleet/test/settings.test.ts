@@ -10,8 +10,8 @@ import { expect, onTestFinished, test } from 'vitest'
 import { need, scratch } from '../../test/support/system.ts'
 import { Database } from '../src/database/database.ts'
 import { findServerPrograms } from '../src/dev/programs.ts'
-import { resolveSettings } from '../src/settings.ts'
-import { connectTemporal } from '../src/temporal.ts'
+import { resolveSettings } from '../src/settings/settings.ts'
+import { connectTemporal } from '../src/settings/temporal.ts'
 import { freshSettings } from './support/fleet.ts'
 
 const NAMED = { database: 'postgresql://me:hunter22@db.invalid/reins', temporal: 'temporal.invalid:7233' }

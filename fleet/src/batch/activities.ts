@@ -4,9 +4,9 @@ import { type AttemptResult, type BatchTask, failedAttempt, isAnotherAttemptDue 
 import type { Database } from '../database/database.ts'
 import { codeOf, FleetError } from '../database/errors.ts'
 import { liveStateOf } from '../orders/live.ts'
-import { CHANNELS } from '../orders/schema.ts'
+import { CHANNELS } from '../database/orders-schema.ts'
 import { failureOf, progressOf, type SessionSpec } from '../orders/specs.ts'
-import { sessionWorkflowId } from '../worker/contract.ts'
+import { sessionWorkflowId } from '../orders/session-contract.ts'
 import type { BatchActivities, BatchRun, Slot } from './contract.ts'
 import { attemptSessionId, batchOf, type BatchRecord, type BatchSettings, spentBy } from './records.ts'
 

@@ -1,7 +1,7 @@
 // What the submitter and the workers both read of a batch.
 import { createHash } from 'node:crypto'
 import type { ConfigFlags } from 'reins'
-import type { Queryable } from '../orders/schema.ts'
+import type { Queryable } from '../database/orders-schema.ts'
 
 export interface BatchSettings {
   readonly attempts: number

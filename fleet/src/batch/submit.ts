@@ -5,7 +5,7 @@ import type { Database } from '../database/database.ts'
 import { FleetError } from '../database/errors.ts'
 import { BATCH_WORKFLOW, type BatchRun, batchWorkflowId } from './contract.ts'
 import { attemptSessionId, type BatchSettings, spentBy } from './records.ts'
-import { localCommit, shipCommits } from './shipping.ts'
+import { localCommit, shipCommits } from '../workspace/shipping.ts'
 
 export interface Fleet {
   readonly db: Database

@@ -2,7 +2,7 @@ import type { Client } from '@temporalio/client'
 import { type NativeConnection, Worker } from '@temporalio/worker'
 import type { Database } from '../database/database.ts'
 import { messageOf } from '../database/errors.ts'
-import type { FleetSettings } from '../settings.ts'
+import type { FleetSettings } from '../settings/settings.ts'
 import { batchActivities } from './activities.ts'
 import { batchQueueOf } from './contract.ts'
 

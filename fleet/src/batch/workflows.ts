@@ -8,8 +8,8 @@ import {
   sleep,
   workflowInfo,
 } from '@temporalio/workflow'
-import { sessionWorkflowId } from '../worker/contract.ts'
-import { sessionWorkflow } from '../worker/session-workflow.ts'
+import { sessionWorkflowId } from '../orders/session-contract.ts'
+import { sessionWorkflow } from '../orders/session-workflow.ts'
 import { type BatchActivities, batchQueueOf, type BatchRun, batchWorkflowId, type Slot } from './contract.ts'
 
 const MAX_CHILDREN = 25

@@ -5,8 +5,8 @@ import { cancelBatch } from '../batch/records.ts'
 import { submit } from '../batch/submit.ts'
 import { Database } from '../database/database.ts'
 import { FleetError } from '../database/errors.ts'
-import { type FleetFlags, resolveSettings } from '../settings.ts'
-import { connectTemporal } from '../temporal.ts'
+import { type FleetFlags, resolveSettings } from '../settings/settings.ts'
+import { connectTemporal } from '../settings/temporal.ts'
 
 export type FleetBatchFlags = BatchFlags & FleetFlags & Pick<ConfigFlags, 'profile' | 'plugin' | 'set'>
 

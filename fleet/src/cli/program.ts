@@ -1,6 +1,6 @@
 import { Command } from 'commander'
 import { addBatchFlags } from 'reins/batch'
-import type { FleetFlags } from '../settings.ts'
+import type { FleetFlags } from '../settings/settings.ts'
 import { VERSION } from '../version.ts'
 import type { WorkerFlags } from '../worker/command.ts'
 import { withWorkerFlags } from '../worker/flags.ts'
@@ -31,7 +31,7 @@ export function createProgram(): Command {
   withFleetFlags(withWorkerFlags(program.command('worker')))
     .description("Run the fleet's sessions on this machine, with its configuration and model keys")
     .action(async (flags: FleetFlags & WorkerFlags) => {
-      const settings = (await import('../settings.ts')).resolveSettings(flags)
+      const settings = (await import('../settings/settings.ts')).resolveSettings(flags)
       await (await import('../worker/command.ts')).runWorkerCommand(settings, flags)
     })
 

@@ -6,8 +6,8 @@ import { messageOf } from '../database/errors.ts'
 import { liveStateOf } from '../orders/live.ts'
 import { type Order, placeOrder, resultOf, withdrawOrder } from '../orders/orders.ts'
 import { poke } from '../orders/poke.ts'
-import { CHANNELS } from '../orders/schema.ts'
-import { sessionWorkflowId } from '../worker/contract.ts'
+import { CHANNELS } from '../database/orders-schema.ts'
+import { sessionWorkflowId } from '../orders/session-contract.ts'
 import { hasWorkLeft } from './queries.ts'
 
 export interface DispatcherOptions {

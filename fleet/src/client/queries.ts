@@ -1,7 +1,7 @@
 // What clients read of a fleet beside its logs.
 import { ReinsError } from 'reins'
 import type { PublishedState } from '../orders/live.ts'
-import type { Queryable } from '../orders/schema.ts'
+import type { Queryable } from '../database/orders-schema.ts'
 
 /** Where a session stands, all read at one moment. */
 export interface SessionStatus {

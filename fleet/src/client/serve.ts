@@ -3,7 +3,7 @@ import { once } from 'node:events'
 import { resolve } from 'node:path'
 import { messageOf, ReinsError, serveSessions } from 'reins'
 import { hideCredentials } from 'reins/batch'
-import { type FleetFlags, resolveSettings } from '../settings.ts'
+import { type FleetFlags, resolveSettings } from '../settings/settings.ts'
 import { connectFleet } from './manager.ts'
 import { parseSource } from './source.ts'
 

@@ -4,8 +4,8 @@ import { homedir } from 'node:os'
 import { isAbsolute } from 'node:path'
 import { ReinsError } from 'reins'
 import { hideCredentials } from 'reins/batch'
-import { localCommit, shipCommits } from '../batch/shipping.ts'
-import type { Queryable } from '../orders/schema.ts'
+import { localCommit, shipCommits } from '../workspace/shipping.ts'
+import type { Queryable } from '../database/orders-schema.ts'
 import type { SessionSpec } from '../orders/specs.ts'
 
 const MAX_LENGTH = 4096

@@ -11,7 +11,7 @@ import {
   type UpdateListener,
 } from 'reins'
 import { codeOf, messageOf } from '../database/errors.ts'
-import type { Queryable } from '../orders/schema.ts'
+import type { Queryable } from '../database/orders-schema.ts'
 import { type SessionStatus, statusOf, subagentEnds } from './queries.ts'
 
 export interface WatchSource {

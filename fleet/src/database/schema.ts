@@ -1,6 +1,6 @@
 // The tables, and how a database is brought up to date. A released migration never changes: add another.
-import { BATCH_SCHEMA } from '../batch/schema.ts'
-import { ORDERS_SCHEMA } from '../orders/schema.ts'
+import { BATCH_SCHEMA } from './batch-schema.ts'
+import { ORDERS_SCHEMA } from './orders-schema.ts'
 
 export const MIGRATIONS: readonly string[] = [
   `

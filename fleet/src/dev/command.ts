@@ -1,7 +1,7 @@
 import { FleetError } from '../database/errors.ts'
-import { DEFAULT_NAMES } from '../settings.ts'
+import { DEFAULT_NAMES } from '../settings/settings.ts'
 import { runWorkerCommand, untilSignalled, type WorkerFlags } from '../worker/command.ts'
-import { announceDev, devFolder, findRunningDev } from './running.ts'
+import { announceDev, devFolder, findRunningDev } from '../settings/running-dev.ts'
 import { startServers } from './servers.ts'
 
 const say = (text: string): void => void process.stderr.write(`${text}\n`)

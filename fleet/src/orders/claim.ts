@@ -3,7 +3,7 @@ import type { AttemptProgress, AttemptResult } from 'reins/batch'
 import { FleetError } from '../database/errors.ts'
 import type { LiveOutput, PublishedState } from './live.ts'
 import type { Order, OrderResult } from './orders.ts'
-import { CHANNELS, type Queryable } from './schema.ts'
+import { CHANNELS, type Queryable } from '../database/orders-schema.ts'
 import type { Failure, SessionSpec } from './specs.ts'
 
 export interface Claimant {

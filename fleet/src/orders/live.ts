@@ -1,6 +1,6 @@
 // What a holder shows its clients beside the log.
 import type { LiveState, SessionUpdate } from 'reins'
-import type { Queryable } from './schema.ts'
+import type { Queryable } from '../database/orders-schema.ts'
 
 export interface PublishedState {
   readonly state: LiveState

@@ -1,7 +1,7 @@
 // A client's side of an order: one `SessionClient` call, which waits in the database for the session's holder.
 import { randomUUID } from 'node:crypto'
 import type { OutgoingMessage } from 'reins'
-import { CHANNELS, type Queryable } from './schema.ts'
+import { CHANNELS, type Queryable } from '../database/orders-schema.ts'
 import type { Failure } from './specs.ts'
 
 /** `open` only makes a worker hold the session. `release` makes it let go, and stops a turn. The rest are the client's. */

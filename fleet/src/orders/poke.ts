@@ -1,5 +1,5 @@
 import type { Client } from '@temporalio/client'
-import { POKE_SIGNAL, SESSION_WORKFLOW, type SessionInput, sessionWorkflowId } from '../worker/contract.ts'
+import { POKE_SIGNAL, SESSION_WORKFLOW, type SessionInput, sessionWorkflowId } from './session-contract.ts'
 
 /** Makes sure that some worker looks at the session's orders. It starts the session's workflow if none runs. */
 export async function poke(temporal: Client, taskQueue: string, sessionId: string): Promise<void> {

@@ -1,7 +1,7 @@
 // What a worker needs to know of a session beside its log, and how a session's work ended.
 import type { ConfigFlags, Mode, ModelChoice } from 'reins'
 import type { AttemptProgress, BatchTask } from 'reins/batch'
-import type { Queryable } from './schema.ts'
+import type { Queryable } from '../database/orders-schema.ts'
 
 export interface SessionSpec {
   /** A git URL, or a path that every worker can read. */

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client'
 import { poke } from './poke.ts'
-import type { Queryable } from './schema.ts'
+import type { Queryable } from '../database/orders-schema.ts'
 
 /** The most sessions that one sweep pokes. It picks them at random, so that none waits behind the same others. */
 const MAX_POKES = 200

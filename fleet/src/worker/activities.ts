@@ -4,7 +4,7 @@ import { failedAttempt, hideCredentials } from 'reins/batch'
 import { codeOf, messageOf } from '../database/errors.ts'
 import { Claim } from '../orders/claim.ts'
 import type { Failure } from '../orders/specs.ts'
-import type { DriveEnd, DriveInput, SessionActivities } from './contract.ts'
+import type { DriveEnd, DriveInput, SessionActivities } from '../orders/session-contract.ts'
 import { Drive, type WorkerContext } from './drive.ts'
 
 /** Heartbeats in one timeout, so that a few may be late. */

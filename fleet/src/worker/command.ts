@@ -1,4 +1,4 @@
-import type { FleetFlags, FleetSettings } from '../settings.ts'
+import type { FleetFlags, FleetSettings } from '../settings/settings.ts'
 import { startWorker } from './worker.ts'
 
 /** The flags of `withWorkerFlags`. */

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs'
 import { unescape } from 'node:querystring'
-import { devFolder } from '../dev/running.ts'
-import type { FleetSettings } from '../settings.ts'
+import { devFolder } from '../settings/running-dev.ts'
+import type { FleetSettings } from '../settings/settings.ts'
 
 const SERVER_VARIABLES = /^(REINS_FLEET_|TEMPORAL_|PGPASSWORD$)/
 /** A shorter password would match ordinary values, so then only a variable that is the whole URL goes. */

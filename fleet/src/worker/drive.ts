@@ -17,11 +17,11 @@ import {
   runAttempt,
   runSetup,
 } from 'reins/batch'
-import { receiveRepository } from '../batch/shipping.ts'
+import { receiveRepository } from '../workspace/shipping.ts'
 import type { Database } from '../database/database.ts'
 import { codeOf, messageOf } from '../database/errors.ts'
 import type { Claim, Claimant, OpenOrder } from '../orders/claim.ts'
-import { CHANNELS } from '../orders/schema.ts'
+import { CHANNELS } from '../database/orders-schema.ts'
 import type { AttemptSpec } from '../orders/specs.ts'
 import { DriveStore } from '../store/drive-store.ts'
 import { Workspace } from '../workspace/workspace.ts'

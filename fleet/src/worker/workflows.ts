@@ -1,3 +1,3 @@
 // The entry of the workflow bundle.
-export { sessionWorkflow } from './session-workflow.ts'
+export { sessionWorkflow } from '../orders/session-workflow.ts'
 export * from '../batch/workflows.ts'

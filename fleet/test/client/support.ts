@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { onTestFinished } from 'vitest'
 import { scratch, serve } from '../../../test/support/system.ts'
 import { connectFleet } from '../../src/index.ts'
-import type { FleetSettings } from '../../src/settings.ts'
+import type { FleetSettings } from '../../src/settings/settings.ts'
 import { startWorker } from '../../src/worker/worker.ts'
 
 export function commitAll(folder: string) {

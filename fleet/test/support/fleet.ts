@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url'
 import pg from 'pg'
 import { inject } from 'vitest'
 import { scratch, startProcess } from '../../../test/support/system.ts'
-import type { FleetSettings } from '../../src/settings.ts'
+import type { FleetSettings } from '../../src/settings/settings.ts'
 
 export const FLEET_CLI = fileURLToPath(new URL('../../bin/reins-fleet.js', import.meta.url))
 

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs'
 import { createSecureContext } from 'node:tls'
 import { ReinsError } from 'reins'
-import { devFolder, findRunningDev } from './dev/running.ts'
+import { devFolder, findRunningDev } from './running-dev.ts'
 
 export interface FleetSettings {
   /** It may hold a password, so never print it. TLS is set in it, with `sslmode` and the like. */

@@ -9,7 +9,7 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow'
-import { POKE_SIGNAL, type SessionActivities, type SessionInput } from './contract.ts'
+import { POKE_SIGNAL, type SessionActivities, type SessionInput } from './session-contract.ts'
 
 /** A session that takes down every worker that touches it must not do so for ever. */
 const MAX_ATTEMPTS = 50

@@ -1,5 +1,5 @@
 // What the session workflow, its activities and its callers agree on. It is bundled with the workflows.
-import type { Failure } from '../orders/specs.ts'
+import type { Failure } from './specs.ts'
 
 export const SESSION_WORKFLOW = 'sessionWorkflow'
 /** Says that an order may wait. It carries nothing: Temporal's history holds ids, never a person's words. */

@@ -9,7 +9,7 @@ import { Readable } from 'node:stream'
 import { text } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { FleetError } from '../database/errors.ts'
-import type { Queryable } from '../orders/schema.ts'
+import type { Queryable } from '../database/orders-schema.ts'
 
 const PART_BYTES = 4 * 2 ** 20
 const MAX_BYTES = 2 ** 30
