@@ -18,12 +18,11 @@ const SESSION_EVENTS = 'src/core/session/events.ts'
  * - `above`: a file above it that it may import all the same.
  * - `typesOnly`: what it may import only with `import type`.
  * - `private`: a folder inside it that no other layer imports.
- * - `circles`: its own folders may import each other in a circle.
  * - `pure`: it loads no module of Node, not even through other files, so a browser can run it.
  */
 export const LAYERS = [
   { path: 'examples', only: ['reins', 'reins/testing'], packages: false },
-  { path: 'fleet/src', only: ['reins', 'reins/batch', 'reins/testing'], circles: true },
+  { path: 'fleet/src', only: ['reins', 'reins/batch', 'reins/testing'] },
   { path: 'web', only: ['src/protocol'] },
   { path: 'src/index.ts' },
   { path: 'src/batch.ts' },
@@ -144,7 +143,7 @@ export function violationsOf(files, imports) {
   for (const found of layered) {
     const broken = brokenBy(found)
     if (broken) violations.push(violation(found, ...broken))
-    else if (found.target !== layerOf(found.file).above && !layerOf(found.file).circles) allowed.push(found)
+    else if (found.target !== layerOf(found.file).above) allowed.push(found)
   }
   return [...violations, ...impureImports(layered), ...circularImports(allowed)]
 }
