@@ -1,4 +1,4 @@
-// What can be told of a repository without starting git. It decides only whether some work is worth starting.
+// What can be told of a repository without starting git. Where that is nothing, the caller asks git.
 import { closeSync, constants, existsSync, openSync, readSync } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
 import { realPath } from './paths.ts'
@@ -38,5 +38,17 @@ export function gitFolderOf(top: string): string {
     return resolve(top, /^gitdir: (.*)/.exec(readStart(path, 4096).toString())?.[1] ?? '.git')
   } catch {
     return path
+  }
+}
+
+/** The branch and its commit, if `top` has a git folder in which each is a plain file, as they are after any commit. */
+export function looseHeadIn(top: string): { head: string; branch: string } | undefined {
+  const read = (name: string): string => readStart(join(top, '.git', name), 4096).toString()
+  try {
+    const [, branch] = /^ref: (refs\/heads(?:\/\w[\w.-]*)+)\n$/.exec(read('HEAD')) ?? []
+    const [, head] = (branch && /^([\da-f]{40}|[\da-f]{64})\n$/.exec(read(branch))) || []
+    return branch && head ? { head, branch } : undefined
+  } catch {
+    return undefined
   }
 }

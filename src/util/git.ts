@@ -29,6 +29,11 @@ export interface GitCall {
 const MAX_OUTPUT_LENGTH = 256 * 2 ** 20
 /** In a partial clone, git would fetch a missing object through whatever program the repository's config names. */
 const NO_FETCHING = { GIT_ALLOW_PROTOCOL: '', GIT_NO_LAZY_FETCH: '1' }
+/**
+ * git sets up zlib anew for each file, and glibc would hand that memory back to the system each time. These are the
+ * limits that it reaches by itself in a program that has run for a while.
+ */
+const KEEP_FREED_MEMORY = { MALLOC_MMAP_THRESHOLD_: `${16 * 2 ** 20}`, MALLOC_TRIM_THRESHOLD_: `${32 * 2 ** 20}` }
 
 export const noSuchFolder = (cwd: string): ReinsError =>
   new ReinsError('NO_SNAPSHOT', `the session's folder, ${cwd}, no longer exists`)
@@ -41,7 +46,7 @@ export async function git(args: readonly string[], { cwd, env, input = '', signa
   const child = await spawnProcess('git', args, {
     cwd,
     signal,
-    env: { PATH: pathOutside(cwd), LC_ALL: 'C', ...NO_FETCHING, ...env },
+    env: { PATH: pathOutside(cwd), LC_ALL: 'C', ...NO_FETCHING, ...KEEP_FREED_MEMORY, ...env },
     // In a group of its own, so that Ctrl-C reaches only this process, which may still want git's work done.
     detached: true,
     stdio: ['pipe', 'pipe', 'pipe', lockFd ?? 'ignore'],

@@ -1,7 +1,7 @@
-import { existsSync, lstatSync, type Stats } from 'node:fs'
+import { existsSync, lstatSync, readdirSync, type Stats } from 'node:fs'
 import { join, relative } from 'node:path'
 import { codeOf } from './errors.ts'
-import { repositoryAround } from './git-folder.ts'
+import { entriesInIndex, repositoryAround } from './git-folder.ts'
 import { STATE_FOLDERS, statePath } from './home.ts'
 import { realPath } from './paths.ts'
 import { askRepository, fromRaw, onDisk, type RawPath, splitAtNuls, toRaw } from './git.ts'
@@ -35,6 +35,8 @@ export interface ListOptions {
 }
 
 const FOLDERS_AT_ONCE = 4
+/** Up to this many files, reading their folders costs less than starting git. */
+const MAX_WALKED_FILES = 1000
 
 /** Whether `path`, or a folder above it, is in `set`. */
 export function isCoveredBy(set: ReadonlySet<RawPath>, path: RawPath): boolean {
@@ -60,15 +62,49 @@ export function statIfThere(path: Buffer | string): Stats | undefined {
 /** File times come from a clock that ticks every few milliseconds, and some file systems round them to two seconds. */
 export const tickOf = (timeMs: number): number => (timeMs % 1000 === 0 ? 2000 : 20)
 
+/**
+ * All files of a small repository, if it has no more of them than its index has entries, and no empty folder. That is
+ * how a checkout is until something is built in it.
+ */
+function filesOfCleanCheckout(top: string): RawPath[] | undefined {
+  const most = entriesInIndex(join(top, '.git/index'))
+  if (most === 0 || most > MAX_WALKED_FILES) return undefined
+  const [files, folders]: [RawPath[], RawPath[]] = [[], ['']]
+  try {
+    for (const folder of folders) {
+      const entries = readdirSync(onDisk(top, folder), { encoding: 'latin1', withFileTypes: true })
+      for (const entry of entries) {
+        if (!entry.isDirectory()) files.push(folder + entry.name)
+        else if (folder + entry.name !== '.git') folders.push(`${folder}${entry.name}/`)
+      }
+      if (entries.length === 0 || files.length > most || folders.length > MAX_WALKED_FILES) return undefined
+    }
+    return files
+  } catch {
+    return undefined
+  }
+}
+
+/** Whether git's list of the tracked and the untracked has each of `files`, so that none of them is ignored. */
+function listsAll(listed: string, files: readonly RawPath[]): boolean {
+  const pathOf = (entry: string): RawPath => entry.slice(entry[0] === '?' ? 2 : entry.indexOf('\t') + 1)
+  const paths = new Set(splitAtNuls(listed).map(pathOf))
+  return files.every((path) => paths.has(path))
+}
+
 /** Asks the folder's own repository, which alone knows all its ignore rules. */
 async function listFolder(prefix: RawPath, options: ListOptions): Promise<FolderListing & { ignored: RawPath[] }> {
   const { gitDir, signal } = options
   const cwd = join(options.cwd, fromRaw(prefix))
   const list = (env: NodeJS.ProcessEnv, ...more: string[]): Promise<[string, string]> => {
     const others = ['ls-files', '-z', '--others', '--exclude-standard', ...more]
+    const listIgnored = (): Promise<string> =>
+      askRepository([...others, '--ignored', '--directory'], { cwd, env, signal })
+    const listing = askRepository([...others, '-t', '--stage'], { cwd, env, signal })
+    const files = filesOfCleanCheckout(cwd)
     return Promise.all([
-      askRepository([...others, '-t', '--stage'], { cwd, env, signal }),
-      askRepository([...others, '--ignored', '--directory'], { cwd, env, signal }),
+      listing,
+      files ? listing.then((listed) => (listsAll(listed, files) ? '' : listIgnored())) : listIgnored(),
     ])
   }
   // A repository further up, say of dotfiles, that ignores this whole folder has no say in it.

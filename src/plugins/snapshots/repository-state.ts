@@ -4,11 +4,14 @@ import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { gzip } from 'node:zlib'
+import { looseHeadIn } from '../../util/git-folder.ts'
 import { askRepository, fromRaw } from '../../util/git.ts'
 import type { RepositoryState, SnapshotStore } from './store.ts'
 
 /** It has neither part if there is no repository. */
 export async function readHead({ workspace, signal }: SnapshotStore): Promise<Omit<RepositoryState, 'index'>> {
+  const loose = looseHeadIn(workspace.cwd)
+  if (loose) return loose
   const ask = (...args: string[]): Promise<string[]> =>
     askRepository(args, { cwd: workspace.cwd, signal }).then(
       (output) => fromRaw(output).split('\n'),

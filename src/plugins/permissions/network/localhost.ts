@@ -168,7 +168,12 @@ export class LocalhostBridge {
   }
 
   private connectInside(port: number): Promise<Socket> {
-    return this.namespace.connect('127.0.0.1', port).catch(() => this.namespace.connect('::1', port))
+    const connect = async (host: string): Promise<Socket> => {
+      // The namespace may be another session's by now.
+      if (this.isClosed) throw new Error('the session has ended')
+      return this.namespace.connect(host, port)
+    }
+    return connect('127.0.0.1').catch(() => connect('::1'))
   }
 
   private async updateForwards(listeners: readonly LocalSocket[], taken: ReadonlySet<number>): Promise<void> {

@@ -89,15 +89,18 @@ export class SocketTable {
   }
 }
 
-/** Listeners come first, and a busy machine has many thousands of other sockets. */
+/**
+ * Listeners come first, and a busy machine has many thousands of other sockets. The kernel fills a piece that is well
+ * under a page unless the table ends, and one more read to learn that would have it search all its buckets again.
+ */
 async function readTable(descriptor: number, onlyListeners: boolean): Promise<string> {
-  const buffer = Buffer.allocUnsafe(16 * 1024)
+  const buffer = Buffer.allocUnsafe(2048)
   let text = ''
   for (;;) {
     const { bytesRead } = await promisify(read)(descriptor, buffer, 0, buffer.length, text.length)
     const piece = buffer.toString('latin1', 0, bytesRead)
     text += piece
-    if (bytesRead === 0 || (onlyListeners && /:\w{4} 0[^A] /.test(piece))) return text
+    if (bytesRead < buffer.length || (onlyListeners && /:\w{4} 0[^A] /.test(piece))) return text
   }
 }
 

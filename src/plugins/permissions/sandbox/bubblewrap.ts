@@ -5,6 +5,15 @@ import { accessTo, type Layout, type Place, placesOf } from './layout.ts'
 const ISOLATION = ['--unshare-all', '--cap-drop', 'ALL', '--die-with-parent']
 const SYSTEM = ['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc']
 
+/**
+ * Root needs no capability to change the kernel's settings, and bubblewrap leaves them open. They are not covered for
+ * other users, since a covered /proc keeps a command from starting a sandbox of its own.
+ */
+function kernelSettings(): string[] {
+  const isOurs = statSync('/proc/sys', { throwIfNoEntry: false })?.uid === process.geteuid?.()
+  return isOurs ? ['--ro-bind', '/proc/sys', '/proc/sys'] : []
+}
+
 /** Each mount adds to the start of every command, so those that would change nothing are left out. */
 function neededPlaces(layout: Layout): Place[] {
   const needed: Place[] = []
@@ -39,6 +48,7 @@ export function bubblewrapArguments(layout: Layout, sharesNetwork: boolean): str
     ...ISOLATION,
     ...(sharesNetwork ? ['--share-net'] : []),
     ...SYSTEM,
+    ...kernelSettings(),
     ...pins,
     ...places.flatMap(mount),
     ...sealed,
