@@ -38,6 +38,13 @@ test("commands and file tools share a /tmp of the session's own, which shows wha
   expect((await use('write', { file_path: `${name}/link/a`, content: '' })).code).toBe('TOOL_DENIED')
 })
 
+test("a command can't change the kernel's settings, even those of the network that the next session may get", async (context) => {
+  if (process.platform !== 'linux') context.skip('it needs /proc')
+  const { bash } = await withTools({}, {})
+  const script = 'for name in net/ipv4/ip_default_ttl vm/swappiness; do test -w /proc/sys/$name || echo closed; done'
+  expect((await bash(hidden(script))).text).toBe('closed\nclosed')
+})
+
 test('/tmp lasts through a resume, and goes when the session is deleted', async () => {
   const { reins, home } = workspace()
   const run = (command) => [{ calls: [call('bash', { command })] }, { text: 'done' }]

@@ -145,6 +145,32 @@ describe("a first snapshot that uses the repository's index", () => {
   })
 })
 
+test('what is ignored is noted, even where a checkout has as many files as its index', async () => {
+  const { shell, capture } = place(`git init -q; echo 'out*' > .gitignore; mkdir d; touch a d/é; git add .; ${COMMIT}`)
+  expect((await capture()).unseen).toEqual([])
+  shell('mkdir out')
+  expect((await capture()).unseen).toEqual(['out'])
+  shell('rmdir out; mv a d/out.log')
+  expect((await capture()).unseen).toEqual(['d/out.log'])
+})
+
+test('the branch and its commit are noted, however git keeps them', async () => {
+  const { shell, capture } = place(`git init -q -b topic/one; touch a; git add .; ${COMMIT}`)
+  const head = shell('git rev-parse HEAD').trim()
+  for (const [step, branch] of [
+    ['true', 'refs/heads/topic/one'],
+    [
+      'git symbolic-ref refs/heads/alias refs/heads/topic/one; git symbolic-ref HEAD refs/heads/alias',
+      'refs/heads/topic/one',
+    ],
+    ['git checkout -qb packed; git pack-refs --all', 'refs/heads/packed'],
+    ['git checkout -q --detach', undefined],
+  ]) {
+    shell(step)
+    expect((await capture()).repository, step).toEqual({ head, branch, index: expect.any(String) })
+  }
+})
+
 test('a later snapshot sees each kind of change, even in the second of the last', async () => {
   const { cwd, shell, capture, contentOf } = place(
     `git init -q; mkdir d; echo 0 | tee a b d/c; git add -A; touch -d 2020-01-01 a`,

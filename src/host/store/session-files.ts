@@ -55,10 +55,13 @@ async function deleteOutput(root: string, store: SessionStore, ids: readonly str
 }
 
 function deleteTemp(folder: string): void {
-  if (!existsSync(folder)) return
-  // Go and others leave folders that can't be written to, and so can't be emptied.
-  spawnSync('/bin/chmod', ['-R', 'u+rwX', folder])
-  rmSync(folder, { recursive: true, force: true, maxRetries: 3 })
+  try {
+    rmSync(folder, { recursive: true, force: true })
+  } catch {
+    // Go and others leave folders that can't be written to, and so can't be emptied.
+    spawnSync('/bin/chmod', ['-R', 'u+rwX', folder])
+    rmSync(folder, { recursive: true, force: true, maxRetries: 3 })
+  }
 }
 
 async function snapshotsNamedIn(store: SessionStore, cwd: string): Promise<Set<string>> {

@@ -1,7 +1,7 @@
 // A read-only mount doesn't stop a connection, and the socket of Docker, D-Bus or tmux leads straight out.
 import { readFileSync, type Stats, statSync } from 'node:fs'
 import { homedir } from 'node:os'
-import { dirname, join } from 'node:path'
+import { basename, dirname, join } from 'node:path'
 import { isWithin, realPath } from '../../../util/paths.ts'
 import { accessTo, type Place } from './layout.ts'
 
@@ -28,6 +28,12 @@ function canEnter(folder: string): boolean {
   return (mode & bit) !== 0 && (folder === '/' || canEnter(dirname(folder)))
 }
 
+/** Each session has a socket in one hidden folder, so that folder's real path is found once for all of them. */
+function withoutHidden(bound: readonly string[], places: readonly Place[]): string[] {
+  const folders = new Map([...new Set(bound.map(dirname))].map((folder) => [folder, realPath(folder)]))
+  return bound.filter((path) => accessTo(join(folders.get(dirname(path)) ?? '', basename(path)), places) !== 'hidden')
+}
+
 /** Chooses the Unix sockets to cover. A mount needs its target, so one that closes at that moment fails the start. */
 export class SocketCovers {
   /** By call, how many starts have failed so, and the sockets that the first was to cover. */
@@ -44,7 +50,7 @@ export class SocketCovers {
     const named = NAMING_VARIABLES.flatMap((name) => /\/[^/,;][^,;]*/.exec(process.env[name] ?? '') ?? [])
     const known = [...named, ...USUAL_PLACES, join(homedir(), '.docker/run/docker.sock')]
     const listed = readFileSync('/proc/net/unix', 'utf8').match(/(?<= \d+ )\/.*$/gm) ?? []
-    return [...new Set([...known, ...listed])].flatMap((given) => {
+    return [...new Set([...known, ...withoutHidden(listed, places)])].flatMap((given) => {
       if (accessTo(given, places) === 'replaced') return []
       const stats = statOf(given)
       if (!stats?.isSocket()) return []
