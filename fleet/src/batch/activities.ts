@@ -1,11 +1,11 @@
 // Each activity acts on what the tables say now, so it may run twice, or late on a worker that was frozen.
 import { type Client, WorkflowNotFoundError } from '@temporalio/client'
-import { type AttemptResult, type BatchTask, failedAttempt, isAnotherAttemptDue } from 'reins/batch'
+import { type AttemptResult, type BatchTask, isAnotherAttemptDue } from 'reins/batch'
 import type { Database } from '../database/database.ts'
-import { codeOf, FleetError } from '../database/errors.ts'
+import { codeOf } from '../database/errors.ts'
 import { liveStateOf } from '../orders/live.ts'
 import { CHANNELS } from '../database/orders-schema.ts'
-import { failureOf, progressOf, type SessionSpec } from '../orders/specs.ts'
+import type { SessionSpec } from '../orders/specs.ts'
 import { sessionWorkflowId } from '../orders/session-contract.ts'
 import type { BatchActivities, BatchRun, Slot } from './contract.ts'
 import { attemptSessionId, batchOf, type BatchRecord, type BatchSettings, spentBy } from './records.ts'
@@ -76,12 +76,7 @@ async function takeTask(db: Database, slot: Slot): Promise<TakenTask | undefined
 async function resultOf(db: Database, sessionId: string): Promise<AttemptResult | undefined> {
   const sql = 'SELECT outcome FROM specs WHERE session_id = $1 AND outcome IS NOT NULL'
   const { rows } = await db.query<{ outcome: string }>(sql, [sessionId])
-  if (rows[0]) return JSON.parse(rows[0].outcome) as AttemptResult
-  const failure = await failureOf(db, sessionId)
-  if (!failure) return undefined
-  const progress = (await progressOf(db, [sessionId])).get(sessionId)
-  const figures = progress && { sessionId, steps: progress.steps, spend: progress.spend }
-  return { ...failedAttempt(new FleetError(failure.code, failure.message)), ...figures }
+  return rows[0] && (JSON.parse(rows[0].outcome) as AttemptResult)
 }
 
 async function recordAttempt(

@@ -4,12 +4,17 @@ import {
   continueAsNew,
   defineSignal,
   proxyActivities,
-  proxyLocalActivities,
   rootCause,
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow'
-import { POKE_SIGNAL, type SessionActivities, type SessionInput } from './session-contract.ts'
+import {
+  DEFAULT_HEARTBEAT_MS,
+  type DriveInput,
+  POKE_SIGNAL,
+  type SessionActivities,
+  type SessionInput,
+} from './session-contract.ts'
 
 /** A session that takes down every worker that touches it must not do so for ever. */
 const MAX_ATTEMPTS = 50
@@ -18,11 +23,21 @@ const LONG_HISTORY = 200
 /** At this many, the drive under way is asked to hand over, so that the new run can begin. */
 const TOO_LONG_HISTORY = 1000
 
-const { heartbeatTimeout } = proxyLocalActivities<SessionActivities>({ startToCloseTimeout: '10s' })
 const { failSession } = proxyActivities<SessionActivities>({
   startToCloseTimeout: '90s',
   retry: { maximumInterval: '10s' },
 })
+
+function driveSession(input: DriveInput): ReturnType<SessionActivities['driveSession']> {
+  return proxyActivities<SessionActivities>({
+    startToCloseTimeout: '365 days',
+    heartbeatTimeout: input.heartbeatMs ?? DEFAULT_HEARTBEAT_MS,
+    // The wait before a retry adds to every takeover, so it never grows. An attempt that fails does its own waiting.
+    retry: { initialInterval: 100, backoffCoefficient: 1, maximumAttempts: MAX_ATTEMPTS },
+    cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    allowEagerDispatch: false,
+  }).driveSession(input)
+}
 
 /** Has a session driven until it is idle and nobody has poked it since. The next poke starts the workflow anew. */
 export async function sessionWorkflow({ sessionId }: SessionInput): Promise<void> {
@@ -32,14 +47,7 @@ export async function sessionWorkflow({ sessionId }: SessionInput): Promise<void
     hasWork = true
     if (workflowInfo().historyLength > TOO_LONG_HISTORY) driving?.cancel()
   })
-  const { driveSession } = proxyActivities<SessionActivities>({
-    startToCloseTimeout: '365 days',
-    heartbeatTimeout: await heartbeatTimeout(),
-    // The wait before a retry adds to every takeover, so it never grows. An attempt that fails does its own waiting.
-    retry: { initialInterval: 100, backoffCoefficient: 1, maximumAttempts: MAX_ATTEMPTS },
-    cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-    allowEagerDispatch: false,
-  })
+  let heartbeatMs: number | undefined
   let drive = 0
   while (hasWork) {
     // A drive that is cancelled ends by handing over. Here nobody is to take over, so this throws.
@@ -47,10 +55,12 @@ export async function sessionWorkflow({ sessionId }: SessionInput): Promise<void
     if (workflowInfo().historyLength > LONG_HISTORY) return continueAsNew<typeof sessionWorkflow>({ sessionId })
     hasWork = false
     // This is the server's clock, so the number grows from one run of the workflow to the next.
-    const input = { sessionId, drive: (drive = Math.max(drive + 1, Date.now())) }
+    const input = { sessionId, heartbeatMs, drive: (drive = Math.max(drive + 1, Date.now())) }
     driving = new CancellationScope()
     try {
-      if ((await driving.run(() => driveSession(input))) === 'again') hasWork = true
+      const end = await driving.run(() => driveSession(input))
+      if (typeof end === 'object') ({ heartbeatMs } = end)
+      if (end !== 'done') hasWork = true
     } catch (error) {
       if (driving.consideredCancelled) {
         hasWork = true

@@ -1,10 +1,15 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import { ApplicationFailure, Context } from '@temporalio/activity'
 import { failedAttempt, hideCredentials } from 'reins/batch'
-import { codeOf, messageOf } from '../database/errors.ts'
+import { codeOf, FleetError, messageOf } from '../database/errors.ts'
 import { Claim } from '../orders/claim.ts'
-import type { Failure } from '../orders/specs.ts'
-import type { DriveEnd, DriveInput, SessionActivities } from '../orders/session-contract.ts'
+import { type Failure, progressOf } from '../orders/specs.ts'
+import {
+  DEFAULT_HEARTBEAT_MS,
+  type DriveEnd,
+  type DriveInput,
+  type SessionActivities,
+} from '../orders/session-contract.ts'
 import { Drive, type WorkerContext } from './drive.ts'
 
 /** Heartbeats in one timeout, so that a few may be late. */
@@ -22,15 +27,21 @@ function deservesRetry(error: unknown, attempt: number): boolean {
 }
 
 /** An attempt at a task gets the failure as its result. Any other session may be tried again with a new order. */
-async function giveUp(claim: Claim, failure: Failure): Promise<void> {
-  if (claim.spec.attempt && !claim.isJudged)
-    await claim.saveOutcome(failedAttempt(Object.assign(new Error(failure.message), failure)), Buffer.alloc(0))
+async function giveUp({ db }: WorkerContext, claim: Claim, failure: Failure): Promise<void> {
+  const { sessionId } = claim
+  if (claim.spec.attempt && !claim.isJudged) {
+    // What it spent still counts towards the batch's budget, and its session can be pulled.
+    const progress = (await progressOf(db, [sessionId])).get(sessionId)
+    const figures = progress && { sessionId, steps: progress.steps, spend: progress.spend }
+    const result = { ...failedAttempt(new FleetError(failure.code, failure.message)), ...figures }
+    await claim.saveOutcome(result, Buffer.alloc(0))
+  }
   await claim.fail(failure)
 }
 
 async function driveSession(worker: WorkerContext, input: DriveInput, context: Context): Promise<DriveEnd> {
   const { attempt } = context.info
-  const claimant = { ...input, attempt }
+  const claimant = { sessionId: input.sessionId, drive: input.drive, attempt }
   const claim = await Claim.take(worker.db, claimant)
   if (!claim) return 'done'
   const drive = new Drive(worker, claim, claimant, context.cancellationSignal)
@@ -41,7 +52,7 @@ async function driveSession(worker: WorkerContext, input: DriveInput, context: C
     if (drive.isBroken || codeOf(error) === 'LEASE_LOST' || deservesRetry(error, attempt)) throw error
     const failure = { code: codeOf(error) ?? 'INTERNAL', message: hideCredentials(messageOf(error)) }
     worker.log(`${input.sessionId}: failed: ${failure.message}`)
-    await giveUp(claim, failure)
+    await giveUp(worker, claim, failure)
   }
   // A client that still sees a state doesn't poke, so the last look for orders comes after the state is gone.
   await claim.publishState(undefined)
@@ -50,11 +61,11 @@ async function driveSession(worker: WorkerContext, input: DriveInput, context: C
 
 export function sessionActivities(worker: WorkerContext): SessionActivities {
   return {
-    heartbeatTimeout: async () => worker.heartbeatMs,
-
     async driveSession(input) {
       const context = Context.current()
-      const timeoutMs = context.info.heartbeatTimeoutMs ?? worker.heartbeatMs
+      const timeoutMs = input.heartbeatMs ?? DEFAULT_HEARTBEAT_MS
+      if (input.heartbeatMs === undefined && worker.heartbeatMs !== timeoutMs)
+        return { heartbeatMs: worker.heartbeatMs }
       const heartbeats = setInterval(() => context.heartbeat(), timeoutMs / BEATS_PER_TIMEOUT)
       try {
         return await driveSession(worker, input, context)
@@ -74,7 +85,7 @@ export function sessionActivities(worker: WorkerContext): SessionActivities {
     async failSession({ failure, ...input }) {
       try {
         const claim = await Claim.take(worker.db, { ...input, attempt: 0 })
-        if (claim) await giveUp(claim, failure)
+        if (claim) await giveUp(worker, claim, failure)
       } catch (error) {
         if (codeOf(error) !== 'LEASE_LOST') throw error
       }

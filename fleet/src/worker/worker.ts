@@ -14,6 +14,7 @@ import { PostgresStore } from '../store/postgres-store.ts'
 import { connectTemporal } from '../settings/temporal.ts'
 import { BEATS_PER_TIMEOUT, sessionActivities } from './activities.ts'
 import { workflowBundle } from './bundle.ts'
+import { DEFAULT_HEARTBEAT_MS } from '../orders/session-contract.ts'
 import { credentialRules, withdrawCredentials } from './credentials.ts'
 import type { WorkerContext } from './drive.ts'
 import { WorkFolders } from './folders.ts'
@@ -49,7 +50,7 @@ let runtime: Runtime | undefined
 
 /** Starts a worker in this process. It takes the servers' credentials out of `process.env`. */
 export async function startWorker(settings: FleetSettings, options: WorkerOptions = {}): Promise<RunningWorker> {
-  const { jobs = 16, heartbeatSeconds = 10, idleSeconds = 30, graceSeconds = 20, flags, log = () => {} } = options
+  const { jobs = 16, heartbeatSeconds, idleSeconds = 30, graceSeconds = 20, flags, log = () => {} } = options
   const { namespace, taskQueue } = settings
   const home = resolve(options.home ?? defaultHome())
   const workDir = resolve(options.workDir ?? join(home, 'fleet'))
@@ -77,7 +78,7 @@ export async function startWorker(settings: FleetSettings, options: WorkerOption
     )
     closers.push(() => folders.close())
     const cache = join(workDir, 'repositories')
-    const heartbeatMs = heartbeatSeconds * 1000
+    const heartbeatMs = heartbeatSeconds === undefined ? DEFAULT_HEARTBEAT_MS : heartbeatSeconds * 1000
     const context: WorkerContext = {
       name: `${process.pid}@${hostname()}`,
       db,
