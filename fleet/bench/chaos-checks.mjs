@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process'
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { gunzipSync } from 'node:zlib'
 import { verifySession } from 'reins'
 import { PostgresStore } from '../dist/store/postgres-store.js'
 import { connectTemporal } from '../dist/settings/temporal.js'
@@ -27,22 +28,24 @@ CREATE TRIGGER audit_log AFTER INSERT ON log FOR EACH ROW EXECUTE FUNCTION note_
 CREATE TRIGGER audit_packs AFTER INSERT ON packs FOR EACH ROW EXECUTE FUNCTION note_write();
 `
 
-/** For each session that a killed worker was at work on, the seconds until another worker wrote to its log. */
+/** For each session that a killed worker was at work on, the seconds until another had its lease, and wrote to it. */
 export async function takeoversAfter(db, victim, killedAt) {
   const { rows } = await db.query(
     `SELECT id FROM (SELECT DISTINCT ON (id) id, writer FROM audit ORDER BY id, number DESC) last
      JOIN sessions USING (id) WHERE writer = $1 AND is_turn_open`,
     [victim],
   )
-  const sql = `SELECT min(at) AS at FROM audit WHERE id = $1 AND writer <> $2 AND at > $3 AND NOT is_lease`
+  const sql = `SELECT min(at) FILTER (WHERE is_lease) AS leased, min(at) FILTER (WHERE NOT is_lease) AS written
+    FROM audit WHERE id = $1 AND writer <> $2 AND at > $3`
   const seconds = []
   for (const { id } of rows) {
-    let at
-    while (!at && Date.now() < killedAt + 120_000) {
+    let first = {}
+    while (!first.written && Date.now() < killedAt + 120_000) {
       await sleep(200)
-      at = (await db.query(sql, [id, victim, new Date(killedAt)])).rows[0].at
+      first = (await db.query(sql, [id, victim, new Date(killedAt)])).rows[0]
     }
-    seconds.push(at ? (at - killedAt) / 1000 : Infinity)
+    const since = (at) => (at ? (at - killedAt) / 1000 : Infinity)
+    seconds.push({ leased: since(first.leased), written: since(first.written) })
   }
   return seconds
 }
@@ -108,6 +111,7 @@ export async function findKey(db, settings, model, key) {
   const { rows: tables } = await db.query(`SELECT tablename FROM pg_tables WHERE schemaname = 'public'`)
   for (const { tablename } of tables) {
     const { rows } = await db.query(`SELECT * FROM "${tablename}"`)
+    if (tablename === 'packs') for (const row of rows) row.data = gunzipSync(row.data)
     if (holds(rows, key)) problems.push(`it is in the table ${tablename}`)
   }
   const temporal = await connectTemporal(settings)

@@ -20,6 +20,7 @@ const options = Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { 
 const given = Object.entries(parseArgs({ options }).values).map(([name, text]) => [name, Number(text)])
 for (const [name, value] of given) if (!(value > 0)) throw new Error(`--${name} must be a number above 0`)
 const size = { ...DEFAULTS, ...Object.fromEntries(given) }
+if (size.workers < 2) throw new Error('--workers must be at least 2, so that one can take over')
 
 const CLI = fileURLToPath(new URL('../bin/reins-fleet.js', import.meta.url))
 const KEY = `sk-chaos-${randomBytes(16).toString('hex')}`
@@ -110,6 +111,8 @@ async function held() {
 
 const takeovers = []
 const dealt = []
+/** The sessions that a frozen worker had lost when it woke. Without any, nothing has put the fencing to the test. */
+let overtaken = 0
 async function dealFault(fault, random) {
   const choice = random()
   let busy = []
@@ -131,16 +134,21 @@ async function dealFault(fault, random) {
   victim.child.kill(fault)
   say(`${fault} to ${victim.name}`)
   if (fault === 'SIGSTOP') {
+    const wasHeld = (await held()).filter(({ writer }) => writer === victim.name)
     await sleep(size.heartbeat * 2500)
+    const sql = 'SELECT DISTINCT id FROM audit WHERE is_lease AND id = ANY($1) AND writer <> $2 AND at > $3'
+    overtaken += (await db.query(sql, [wasHeld.map(({ id }) => id), victim.name, new Date(at)])).rowCount
     return void victim.child.kill('SIGCONT')
   }
   await victim.exited
-  const replacement = startWorker()
-  workers[workers.indexOf(victim)] = replacement
-  if (fault !== 'SIGKILL') return
-  const seconds = await takeoversAfter(db, victim.name, at)
-  takeovers.push(...seconds)
-  say(`${seconds.length} sessions taken over after ${seconds.map((one) => one.toFixed(1)).join(', ')} s`)
+  if (fault === 'SIGKILL') {
+    const seconds = await takeoversAfter(db, victim.name, at)
+    takeovers.push(...seconds.map(({ written }) => written))
+    const list = (name) => seconds.map((one) => one[name].toFixed(1)).join(', ')
+    say(`${seconds.length} sessions taken over after ${list('leased')} s, and at work after ${list('written')} s`)
+  }
+  // Only now, since on one machine its start would take the CPU from the takeovers.
+  workers[workers.indexOf(victim)] = startWorker()
 }
 
 async function dealFaults() {
@@ -183,8 +191,18 @@ async function sendInputs() {
   await manager.close()
 }
 
+/** A batch that hangs must fail the run, and not hold it up for ever. */
+async function failOnSilence() {
+  const sql = `SELECT FROM audit HAVING max(at) < now() - $1 * interval '1 second'`
+  const seconds = 60 + 4 * size.heartbeat
+  while (isRunning && (await db.query(sql, [seconds])).rowCount === 0) await sleep(1000)
+  if (!isRunning) return
+  say(`nothing has been written for ${seconds} s`)
+  batch.child.kill('SIGKILL')
+}
+
 say(`${JSON.stringify(size)} in ${folder}`)
-await Promise.all([dealFaults(), sendInputs()])
+await Promise.all([dealFaults(), sendInputs(), failOnSilence()])
 const [code] = await batch.exited
 say(`the batch has ended with exit code ${code}`)
 // An input that came as its task ended gets a turn of its own.
@@ -206,7 +224,10 @@ const checks = {
     db,
     accepted,
   ),
-  'never two writers': await checkWriters(db),
+  [`never two writers, though frozen workers woke with ${overtaken} sessions that they had lost`]: [
+    ...(overtaken > 0 ? [] : ['the fencing was not tested: raise --tasks']),
+    ...(await checkWriters(db)),
+  ],
   "the model's key is neither in PostgreSQL nor in Temporal's history": await findKey(db, settings, model, KEY),
   [`${takeovers.length} takeovers after SIGKILL, the slowest in ${slowest.toFixed(1)} s, within ${2 * size.heartbeat} s`]:
     takeovers.length > 0 && slowest <= 2 * size.heartbeat ? [] : ['missed'],
