@@ -41,7 +41,7 @@ const pairOf = (store: SnapshotStore, { id }: SnapshotRef): SnapshotPair | undef
 function find(store: SnapshotStore, ref: SnapshotRef, wanted: string): SnapshotPair {
   const pair = pairOf(store, ref)
   if (pair) return pair
-  const why = ref.skipped ?? 'it has been dropped to make room'
+  const why = ref.skipped ?? 'it has been dropped to make room, or was made in another checkout'
   throw new ReinsError('NO_SNAPSHOT', `there is no snapshot ${wanted}, because ${why}`)
 }
 
