@@ -11,7 +11,7 @@ import { addSpec, specOf } from '../src/orders/specs.ts'
 import { DriveStore } from '../src/store/drive-store.ts'
 import { PostgresStore } from '../src/store/postgres-store.ts'
 import { changesOf } from '../src/workspace/changes.ts'
-import { decodePack, encodePack, MAX_FILE_BYTES } from '../src/workspace/pack.ts'
+import { decodePack, encodePack, MAX_FILE_BYTES, MAX_PACK_BYTES } from '../src/workspace/pack.ts'
 import { Workspace } from '../src/workspace/workspace.ts'
 import { freshSettings, reinsFleet } from './support/fleet.ts'
 
@@ -110,9 +110,6 @@ test('another worker gets exactly the files, the commits and the index', async (
 
   await second.turn('chmod 755 locked; rm -r nested src; ln -s empty src; git add -A; git commit -qm two; git gc -q')
   const before = stateOf(second.cwd)
-  shell(second.cwd, 'echo setup > s')
-  await second.workspace.restore()
-  expect(stateOf(second.cwd)).toBe(before)
   await second.end()
   expect(stateOf(await restored())).toBe(before)
   expect(await logged('plugin/notice')).toEqual([])
@@ -182,6 +179,20 @@ test('ignored, denied and oversized files, keys and what the agent set up in .gi
   for (const part of ['big (it has over 32 MiB)', "leak.txt (it holds a provider's key)", 'they hold private.txt'])
     expect(notices).toContain(part)
 })
+
+test("a subagent's files are packed, and a save stores more than one pack holds", async (context) => {
+  const { drive, restored, packs, store } = await fleet(context)
+  const { cwd, turn, end, workspace } = await drive()
+  await turn({ name: 'agent', arguments: { prompt: 'write' } }, 'echo sub > sub.txt')
+  expect([(await store.list()).length, (await packs()).length]).toEqual([2, 1])
+  for (const name of ['big1', 'big2', 'big3'])
+    writeFileSync(join(cwd, name), Buffer.alloc(Math.ceil(MAX_PACK_BYTES / 3)))
+  await workspace.save()
+  await end()
+  expect(await packs()).toHaveLength(3)
+  const names = readdirSync(await restored()).filter((name) => /^(big|sub)/.test(name))
+  expect(names.toSorted()).toEqual(['big1', 'big2', 'big3', 'sub.txt'])
+}, 120_000)
 
 test('forks, patches and deletions go by the packs, and a pack writes nothing outside its folder', async (context) => {
   const { drive, restored, store, database, packs, logged } = await fleet(context)

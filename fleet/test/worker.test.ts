@@ -1,11 +1,12 @@
 import { execSync } from 'node:child_process'
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { hostname } from 'node:os'
 import { dirname, join } from 'node:path'
 import { verifySession } from 'reins'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { COMMIT } from '../../test/support/rewind.ts'
 import { isAlive, need, scratch, serve } from '../../test/support/system.ts'
+import { agreeOnCommit } from '../src/batch/records.ts'
 import { Database } from '../src/database/database.ts'
 import { Claim } from '../src/orders/claim.ts'
 import { liveStateOf } from '../src/orders/live.ts'
@@ -15,7 +16,9 @@ import { addSpec, failureOf, outcomeOf } from '../src/orders/specs.ts'
 import { PostgresStore } from '../src/store/postgres-store.ts'
 import { connectTemporal } from '../src/settings/temporal.ts'
 import { sessionWorkflowId } from '../src/orders/session-contract.ts'
+import { sessionActivities } from '../src/worker/activities.ts'
 import { withdrawCredentials } from '../src/worker/credentials.ts'
+import { changesOf } from '../src/workspace/changes.ts'
 import { freshSettings, reinsFleet } from './support/fleet.ts'
 
 const TIMEOUT_MS = 180_000
@@ -205,6 +208,59 @@ test('a worker serves orders, fails bad sessions and keeps secrets', { timeout: 
   worker.signal('SIGTERM')
   expect((await worker.exited).code).toBe(0)
   for (const folder of ['cache/sandbox', 'snapshots']) expect(readdirSync(join(f.home, folder))).toEqual([])
+})
+
+test(
+  'a session goes on after its attempt, with its setup and all its input',
+  { timeout: TIMEOUT_MS },
+  async (context) => {
+    const hold = join(scratch(), 'hold')
+    const f = await fleet(context, [bash('echo agent > notes.txt'), { text: 'done' }, { text: 'heard' }])
+    const setup = `echo setup | tee ignored > notes.txt; while [ -e ${hold} ]; do sleep 0.05; done`
+    const task = { id: 't', repo: f.repo, prompt: 'go', setup, ...f.choice }
+    await f.add('task', { setup, attempt: { task, flags: { mode: 'full' } } })
+    await Promise.all([f.add('chat'), f.wake('task')])
+    const first = await f.worker(['--grace', '0'])
+    // No tool is called in this drive, and its file is kept even so.
+    await f.order('chat', 'runShell', 'echo mine > own.txt')
+    await Promise.all([f.workflow('task').result(), f.workflow('chat').result()])
+    expect(JSON.stringify(await f.order('chat', 'runShell', 'cat own.txt'))).toContain('mine')
+
+    // The worker stops in mid-setup, which has overwritten the agent's file and keeps a message waiting.
+    writeFileSync(hold, '')
+    await f.order('task', 'send', { as: 'steer', text: 'one more thing' })
+    const { cwd } = (await liveStateOf(f.db, 'task'))!.state
+    await soon(() => expect(readFileSync(join(cwd, 'notes.txt'), 'utf8')).toBe('setup\n'))
+    first.signal('SIGTERM')
+    await first.exited
+    rmSync(hold)
+    await f.worker()
+    await soon(async () => expect((await f.logged('task', 'turn/end')).map(endOf)).toEqual(['completed', 'completed']))
+    await f.workflow('task').result()
+    expect(await changesOf(f.db, 'task', { cache: scratch() })).toContain('-start\n+agent\n')
+  },
+)
+
+test('an attempt that no worker could run fails its orders, and keeps its figures', async (context) => {
+  const f = await fleet(context, [])
+  await f.add('s', { attempt: { task: {} } })
+  const orderId = await f.place('s', 'open')
+  const progress: any = { steps: 3, spend: { cost: 2 } }
+  await (await Claim.take(f.db, { sessionId: 's', drive: 1, attempt: 50 }))!.saveProgress(progress)
+  const failure = { code: 'WORKER_FAILED', message: 'lost' }
+  await sessionActivities({ db: f.db } as any).failSession({ sessionId: 's', drive: 2, failure })
+  expect(await resultOf(f.db, orderId)).toEqual({ error: failure })
+  expect((await outcomeOf(f.db, 's'))?.result).toMatchObject({ ...progress, sessionId: 's', error: failure })
+})
+
+test("the first commit that a worker finds for a ref holds for all of a batch's tasks", async (context) => {
+  const { db } = await fleet(context, [])
+  await db.query(`INSERT INTO batches VALUES ('b', 1, '{}')`)
+  await db.query(`INSERT INTO batch_tasks (batch, key, session_id, source, position, task, wanted_in)
+    SELECT 'b', id, id, left(id, 4), 0, '{}', 1 FROM unnest(ARRAY['main1', 'main2', 'side1']) id`)
+  const agreed: string[] = []
+  for (const id of ['main1', 'main2', 'side1']) agreed.push(await agreeOnCommit(db, 'b', id, `seen by ${id}`))
+  expect(agreed).toEqual(['seen by main1', 'seen by main1', 'seen by side1'])
 })
 
 test('an attempt that was replaced can neither take its claim back nor write', async (context) => {

@@ -42,3 +42,17 @@ export async function spentBy(db: Queryable, batchId: string): Promise<number> {
 export async function cancelBatch(db: Queryable, batchId: string): Promise<boolean> {
   return (await db.query(`UPDATE batches SET stopped = 'cancelled' WHERE id = $1`, [batchId])).rowCount === 1
 }
+
+/**
+ * Gives the commit that an attempt starts from. The first worker to resolve a ref decides for all the tasks that name it,
+ * so a branch that moves during a batch changes nothing.
+ */
+export async function agreeOnCommit(db: Queryable, batchId: string, sessionId: string, found: string): Promise<string> {
+  const own = 'FROM batch_tasks WHERE batch = $1 AND session_id = $2'
+  await db.query(
+    `UPDATE batch_tasks SET commit = $3 WHERE batch = $1 AND commit IS NULL AND source = (SELECT source ${own})`,
+    [batchId, sessionId, found],
+  )
+  const { rows } = await db.query<{ commit: string }>(`SELECT commit ${own}`, [batchId, sessionId])
+  return rows[0]?.commit ?? found
+}

@@ -104,9 +104,10 @@ async function storeTasks(
   for (let first = 0; first < batch.tasks.length; first += ROWS_AT_ONCE) {
     const some = batch.tasks.slice(first, first + ROWS_AT_ONCE)
     await db.query(
-      `INSERT INTO batch_tasks (batch, wanted_in, position, key, task, commit, session_id)
-       SELECT $1, $2, $3 + n, key, task, commit, session_id
-       FROM unnest($4::text[], $5::text[], $6::text[], $7::text[]) WITH ORDINALITY AS t (key, task, commit, session_id, n)
+      `INSERT INTO batch_tasks (batch, wanted_in, position, key, task, commit, session_id, source)
+       SELECT $1, $2, $3 + n, key, task, commit, session_id, source
+       FROM unnest($4::text[], $5::text[], $6::text[], $7::text[], $8::text[])
+         WITH ORDINALITY AS t (key, task, commit, session_id, source, n)
        ON CONFLICT (batch, key) DO UPDATE
        SET wanted_in = $2, position = excluded.position, task = excluded.task, is_collected = false`,
       [
@@ -117,6 +118,7 @@ async function storeTasks(
         some.map(({ task }) => JSON.stringify({ ...task, prompt: redact(task.prompt) })),
         some.map(({ key }) => commits.get(key) ?? null),
         some.map(({ key }) => attemptSessionId(key, 1)),
+        some.map(({ task }) => JSON.stringify([task.repo, task.ref])),
       ],
     )
   }

@@ -13,7 +13,8 @@ CREATE TABLE batch_tasks (
   key text NOT NULL,
   position integer NOT NULL,
   task text NOT NULL,
-  -- For a local repository, the commit that was shipped.
+  -- The task's repo and ref, and their commit: the one that was shipped, or else the first that a worker found.
+  source text NOT NULL,
   commit text,
   -- The last submission that had the task in its file, and the last whose slot took it.
   wanted_in integer NOT NULL,

@@ -12,11 +12,13 @@ import {
 import {
   type AttemptProgress,
   type AttemptResult,
+  type Base,
   Checkout,
   type Repositories,
   runAttempt,
   runSetup,
 } from 'reins/batch'
+import { agreeOnCommit } from '../batch/records.ts'
 import { receiveRepository } from '../workspace/shipping.ts'
 import type { Database } from '../database/database.ts'
 import { codeOf, messageOf } from '../database/errors.ts'
@@ -28,7 +30,7 @@ import { Workspace } from '../workspace/workspace.ts'
 import { checkoutIn, type WorkFolders } from './folders.ts'
 import { HeldSession } from './held-session.ts'
 import { stopsWork } from './order-runner.ts'
-import { type Past, pastOf } from './past.ts'
+import { hasWorkLeft, type Past, pastOf } from './past.ts'
 
 /** What the drives of one worker share. */
 export interface WorkerContext {
@@ -180,14 +182,25 @@ export class Drive {
     }
   }
 
+  private async fetchBase({ baseCommit }: DriveStore): Promise<Base> {
+    const { db, cache, repositories } = this.worker
+    const { sessionId, spec } = this.claim
+    const batchId = spec.attempt?.batchId
+    const pin = async (ref: string | undefined): Promise<Base> =>
+      repositories.pin(
+        { repo: await receiveRepository(db, { repo: spec.repo, ref }, cache), ref },
+        { scope: batchId ?? sessionId, signal: this.halt.signal },
+      )
+    const base = await pin(baseCommit ?? spec.ref)
+    if (baseCommit !== undefined || batchId === undefined || base.commit === spec.ref) return base
+    const agreed = await agreeOnCommit(db, batchId, sessionId, base.commit)
+    return agreed === base.commit ? base : pin(agreed)
+  }
+
   private async prepare(store: DriveStore, folder: string, attempt: AttemptSpec | undefined): Promise<Place> {
     const { worker, claim } = this
     const { sessionId, spec } = claim
-    const ref = store.baseCommit ?? spec.ref
-    const base = await worker.repositories.pin(
-      { repo: await receiveRepository(worker.db, { repo: spec.repo, ref }, worker.cache), ref },
-      { scope: spec.attempt?.batchId ?? sessionId, signal: this.halt.signal },
-    )
+    const base = await this.fetchBase(store)
     const checkout = await Checkout.open(base, checkoutIn(folder))
     const scratch = join(folder, 'packs')
     mkdirSync(scratch)
@@ -211,14 +224,15 @@ export class Drive {
   }
 
   /** Shows the session to the fleet. */
-  private async hold(client: SessionClient): Promise<HeldSession> {
+  private async hold({ workspace }: Place, client: SessionClient): Promise<HeldSession> {
     const { claim, broken, halt, agent } = this
     if (!agent) throw new Error('the session was opened without its agent')
     const onRelease = (order: OpenOrder): void => {
       this.releaseOrder = order
       halt.abort()
     }
-    const held = new HeldSession({ claim, client, agent, broken, onRelease })
+    const saveFiles = (): Promise<void> => workspace.save()
+    const held = new HeldSession({ claim, client, agent, broken, onRelease, saveFiles })
     await held.publish()
     return (this.held = held)
   }
@@ -243,7 +257,7 @@ export class Drive {
     const { claim, broken, worker } = this
     const patchFile = join(folder, 'patch.diff')
     const onOpen = async (client: SessionClient): Promise<void> => {
-      const held = await this.hold(client)
+      const held = await this.hold(place, client)
       // `shouldPause` ends the step. This is for when there is none to wait for, or it takes too long.
       this.handOverWith(held, async (overdue) => {
         while (held.isInStep && !overdue.aborted) await delay(IDLE_CHECK_MS)
@@ -268,8 +282,9 @@ export class Drive {
     })
     broken.signal.throwIfAborted()
     this.outcome = { result, patch: readFileSync(patchFile) }
-    // A message that came as the attempt ended is in the inbox, and the next drive runs it.
-    return !this.held?.hasHadOrders
+    if (!this.held?.hasHadOrders) return true
+    // A message that came as the attempt ended is in the inbox, or its turn was cut short. The next drive runs it.
+    return !this.agent?.inbox.hasPending && (await pastOf(place.store, claim.sessionId))?.lastTurn !== 'cut-short'
   }
 
   private async open({ manager, checkout }: Place, past: Past | undefined): Promise<SessionClient> {
@@ -288,34 +303,46 @@ export class Drive {
     }
   }
 
+  private async setUp({ checkout, workspace }: Place): Promise<void> {
+    const { agent, claim, worker } = this
+    const { setup: command } = claim.spec
+    if (!agent) return
+    if (command !== undefined) {
+      // A failure of the command is told in the session's log. A cancel is thrown as its cause, which is no error.
+      await runSetup({ agent, command, checkout, home: worker.home }).catch((error: unknown) => {
+        if (error instanceof Error) worker.log(`${claim.sessionId}: setup: ${messageOf(error)}`)
+      })
+    }
+    // A setup that was cut short has not put back the files that it overwrote, so they must not be packed.
+    if (!this.halt.signal.aborted && !worker.stopping.aborted) await workspace.startPacking(agent)
+  }
+
   /** Holds an ordinary session until nothing has gone on in it for a while. */
   private async converse(place: Place, isStopped: boolean): Promise<boolean> {
-    const { store, manager, checkout } = place
+    const { store, manager } = place
     const { claim, worker } = this
     const { sessionId: id, spec } = claim
     const { signal } = this.halt
     const past = await pastOf(store, id)
     signal.throwIfAborted()
     const client = await this.open(place, past)
-    const held = await this.hold(client)
+    const held = await this.hold(place, client)
     this.handOverWith(held, (overdue) => manager.handOver(id, overdue))
-    if (spec.setup !== undefined && this.agent) {
-      // Input waits for it, and a failure is told in the log. Orders must flow meanwhile, since it may ask for approval.
-      runSetup({ agent: this.agent, command: spec.setup, checkout, home: worker.home }).catch((error: unknown) =>
-        worker.log(`${id}: setup: ${messageOf(error)}`),
-      )
-    }
-    if (past && past.lastTurn !== 'stopped' && !isStopped && claim.isStopped === false) {
-      const { inbox } = await client.state()
-      if (past.lastTurn === 'cut-short' || inbox.some(({ target }) => target === 'next-turn')) await client.carryOn()
-    }
+    const settingUp = this.setUp(place).catch((error: unknown) => this.broken.abort(error))
+    // Input waits for a setup. Orders must flow meanwhile, since it may ask for approval.
+    if (spec.setup === undefined) await settingUp
+    const mayGoOn = past && !isStopped && claim.isStopped === false
+    if (mayGoOn && hasWorkLeft(past, (await client.state()).inbox)) await client.carryOn()
     held.takeOrders()
     const lingerMs = (): number => Math.max(held.hasHadOrders ? worker.idleMs : 0, held.hasJobs ? IDLE_WITH_JOBS_MS : 0)
     do await delay(IDLE_CHECK_MS, undefined, { signal })
     while (held.idleMs <= lingerMs())
     // An order may begin at the last moment, and start a turn.
     await held.stopTakingOrders()
-    return held.idleMs > 0
+    if (!worker.stopping.aborted) return held.idleMs > 0
+    // A session that is being handed over looks idle too, though it has work left.
+    await whenAborted(signal)
+    return this.wasIdle
   }
 
   /** Stops the agent and its commands, and packs what they left. */

@@ -10,6 +10,7 @@ interface HoldOptions {
   readonly broken: AbortController
   /** Hears an order to let the session go. */
   readonly onRelease: (order: OpenOrder) => void
+  readonly saveFiles: () => Promise<void>
 }
 
 /** A session that this worker has open, joined to the database: orders come in, and its live state goes out. */
@@ -29,7 +30,7 @@ export class HeldSession {
   private onRunning!: () => void
 
   constructor(options: HoldOptions) {
-    const { claim, client, agent, broken, onRelease } = options
+    const { claim, client, agent, broken, onRelease, saveFiles } = options
     const { session, ctx } = agent
     const { llm } = ctx
     this.options = options
@@ -40,6 +41,7 @@ export class HeldSession {
       client,
       broken: broken.signal,
       onFailure: this.fail,
+      saveFiles,
       secrets: () => llm.secrets(),
       published: () => session.flush().then(() => this.publisher.written()),
       onOrder: (order) => {

@@ -9,6 +9,9 @@ const LONG_METHODS = new Set<OrderMethod>(['runCommand', 'runShell', 'whenIdle']
 /** A second run of these could have a second effect. The others are safe to repeat, `send` because of its id. */
 const UNREPEATABLE = new Set<OrderMethod>(['editInbox', 'answer', 'runCommand', 'runShell', 'rewind'])
 
+/** These can change files with no tool call, after which they would be packed. */
+const CHANGES_FILES = new Set<OrderMethod>(['runCommand', 'runShell'])
+
 /** A shorter key is a placeholder, such as "none". */
 const MIN_KEY_LENGTH = 8
 
@@ -30,6 +33,7 @@ interface RunnerOptions {
   readonly client: SessionClient
   /** Resolves once clients can see the state that the last action led to. */
   readonly published: () => Promise<void>
+  readonly saveFiles: () => Promise<void>
   /** The model keys, which an error must not quote back. */
   readonly secrets: () => readonly string[]
   /** Hears each order that begins. */
@@ -110,7 +114,7 @@ export class OrderRunner {
   }
 
   private async run(client: SessionClient, { id, method, args }: OpenOrder): Promise<void> {
-    const { claim, published, broken, secrets } = this.options
+    const { claim, published, saveFiles, broken, secrets } = this.options
     let result: OrderResult
     try {
       result = { value: method === 'open' ? undefined : await callClient(client, { method, args } as ClientCall) }
@@ -123,6 +127,7 @@ export class OrderRunner {
     if ('error' in result && result.error.code === 'CLIENT_CLOSED') this.isClosed = true
     // A call that was only cut short by a handover is left for the next holder.
     if (this.isClosed && !UNREPEATABLE.has(method) && (method === 'whenIdle' || 'error' in result)) return
+    if (CHANGES_FILES.has(method)) await saveFiles()
     // If the log can't be written, this breaks the drive, and the next holder runs the order.
     await published()
     if (!broken.aborted) await claim.finish(id, result)

@@ -8,6 +8,8 @@ import type { Privacy, Repository } from './repository.ts'
 export interface Packed {
   /** Undefined if nothing has changed. */
   readonly pack: Pack | undefined
+  /** Whether more changes wait for the next pack. */
+  readonly isFull: boolean
   /** What is left out, and why. */
   readonly problems: readonly string[]
 }
@@ -80,7 +82,7 @@ export class Packer {
       }
     }
     const isEmpty = pack.changes.length === 0 && pack.index === undefined && !pack.objects
-    return { pack: isEmpty ? undefined : pack, problems }
+    return { pack: isEmpty ? undefined : pack, isFull: this.tree.dirty.size > 0, problems }
   }
 
   private takeChanges(privacy: Privacy | undefined, problems: string[]): Change[] {

@@ -4,7 +4,7 @@ import { type Agent, type Context, rootOf, type ToolExecution } from 'reins'
 import { messageOf } from '../database/errors.ts'
 import type { DriveStore } from '../store/drive-store.ts'
 import { encodePack } from './pack.ts'
-import { Packer } from './packer.ts'
+import { type Packed, Packer } from './packer.ts'
 import { displayPath } from './paths.ts'
 import { type Privacy, Repository } from './repository.ts'
 import { restorePacks } from './restore.ts'
@@ -37,17 +37,15 @@ export class Workspace {
 
   private readonly store: DriveStore
   private readonly folder: string
-  private readonly repository: Repository
   private readonly packer: Packer
   /** Until an agent's permissions have said what is denied, nothing is packed. */
   private privacy: Privacy | undefined
   private readonly reported = new Set<string>()
   private last: Promise<unknown> = Promise.resolve()
 
-  private constructor(store: DriveStore, folder: string, repository: Repository, packer: Packer) {
+  private constructor(store: DriveStore, folder: string, packer: Packer) {
     this.store = store
     this.folder = folder
-    this.repository = repository
     this.packer = packer
   }
 
@@ -58,31 +56,27 @@ export class Workspace {
     const repository = await Repository.open(folder, join(scratch, 'packs.git'), baseCommit)
     const packer = await Packer.open(folder, repository)
     if (await restorePacks(store.database, { sessionId: store.sessionId }, folder, repository)) await packer.adopt()
-    return new Workspace(store, folder, repository, packer)
+    return new Workspace(store, folder, packer)
   }
 
-  /** Puts back each path that the packs have, as after a `setup` that ran again. */
-  restore(): Promise<void> {
-    return this.inTurn(async () => {
-      const { store, folder, repository } = this
-      await store.flush()
-      await restorePacks(store.database, { sessionId: store.sessionId }, folder, repository)
-    })
+  /** Learns from a live agent what must stay out of the packs. Its first call with side effects does that too. */
+  async startPacking(agent: Agent): Promise<void> {
+    const { tools, llm } = agent.ctx
+    const isUnreadable = await tools.unreadableBy(agent)
+    const isDenied = (path: string): boolean => isUnreadable(join(this.folder, displayPath(path)))
+    this.privacy = { isDenied, secrets: llm.secrets().filter(({ length }) => length >= MIN_KEY_LENGTH) }
   }
 
-  /** Stores what has changed outside any call, as by a hook or a background job. */
+  /** Stores what has changed outside any call, as by a hook or a background job, and all that a full pack left over. */
   async save(): Promise<void> {
-    await this.pack()
-    await this.store.flush()
+    let packed: Packed | undefined
+    do {
+      packed = await this.pack()
+      await this.store.flush()
+    } while (packed?.isFull)
   }
 
   private attach(ctx: Context): void {
-    const { tools, llm } = ctx
-    const learn = async (agent: Agent): Promise<void> => {
-      const isUnreadable = await tools.unreadableBy(agent)
-      const isDenied = (path: string): boolean => isUnreadable(join(this.folder, displayPath(path)))
-      this.privacy = { isDenied, secrets: llm.secrets().filter(({ length }) => length >= MIN_KEY_LENGTH) }
-    }
     // First in line, so that it comes after every other listener, such as a hook that formats the file.
     ctx.on(
       'tools/post-execute',
@@ -90,7 +84,7 @@ export class Workspace {
         try {
           return await next()
         } finally {
-          if (!exec.isReadOnly) await this.afterCall(exec, learn)
+          if (!exec.isReadOnly) await this.afterCall(exec)
         }
       },
       { prepend: true },
@@ -103,14 +97,15 @@ export class Workspace {
     ctx.on('session/flush', async () => {
       const agent = rewound
       rewound = undefined
-      if (agent) await learn(agent).then(() => this.save())
+      if (agent) await this.startPacking(agent).then(() => this.save())
     })
   }
 
   /** The call has run, so trouble here must not take the place of its result. */
-  private async afterCall({ agent, callId }: ToolExecution, learn: (agent: Agent) => Promise<void>): Promise<void> {
-    const problems = await learn(rootOf(agent))
+  private async afterCall({ agent, callId }: ToolExecution): Promise<void> {
+    const problems = await this.startPacking(rootOf(agent))
       .then(() => this.pack({ sessionId: agent.session.id, callId }))
+      .then((packed) => packed?.problems ?? [])
       .catch((error: unknown) => [`this call's changes (${messageOf(error)})`])
     const fresh = problems.filter((problem) => !this.reported.has(problem))
     if (fresh.length === 0) return
@@ -120,12 +115,12 @@ export class Workspace {
     agent.session.append('plugin/notice', { plugin: this.plugin.name, text })
   }
 
-  private pack(call?: { readonly sessionId: string; readonly callId: string }): Promise<readonly string[]> {
+  private pack(call?: { readonly sessionId: string; readonly callId: string }): Promise<Packed | undefined> {
     return this.inTurn(async () => {
-      if (!this.privacy || this.store.signal.aborted) return []
-      const { pack, problems } = await this.packer.pack(this.privacy)
-      if (pack) this.store.stagePack(await encodePack(pack), call)
-      return problems
+      if (!this.privacy || this.store.signal.aborted) return undefined
+      const packed = await this.packer.pack(this.privacy)
+      if (packed.pack) this.store.stagePack(await encodePack(packed.pack), call)
+      return packed
     })
   }
 
