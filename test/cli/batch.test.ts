@@ -232,3 +232,41 @@ test('a terminal shows the running tasks, and after Ctrl-C the same command goes
   expect(batch.logPaths()).toHaveLength(1)
   expect(batch.read('out/slow/patch.diff')).toContain('slow-0.txt')
 })
+
+test('work survives a full disk and a lost cache, starts over without its checkout, and is kept after a Stop', async () => {
+  // The disk seems full once this file exists.
+  const flag = join(scratch(), 'full')
+  const preload = `const fs = require('node:fs')
+    fs.statfsSync = () => ({ blocks: 1e6, bsize: 4096, bavail: fs.existsSync(${JSON.stringify(flag)}) ? 0 : 1e6 })`
+  let phase = 'filling'
+  const batch = await batchOf([{ id: 'kept' }, { id: 'lost' }], (request) => {
+    if (phase === 'filling' && batch.asked.length === 2) writeFileSync(flag, '')
+    if (phase === 'filling')
+      return eventually(() => expect(batch.asked).toHaveLength(2)).then(() => writesFiles(1)(request))
+    return promptOf(request) === 'kept' && phase === 'stalled' ? { finish: 'never' } : writesFiles(1)(request)
+  })
+  const NODE_OPTIONS = `--require ${join(scratch({ 'full.cjs': preload }), 'full.cjs')}`
+  const first = await batch.reins(batch.args, { env: { NODE_OPTIONS } })
+  expect(first).toMatchObject({ code: 1, stderr: expect.stringContaining('is full, so the batch stops') })
+  expect([batch.asked.length, ...batch.outcomes()]).toEqual([2, 'kept unfinished', 'lost unfinished'])
+
+  const commit = batch.git('rev-parse', 'HEAD').trim()
+  batch.git('commit', '--allow-empty', '-qm', 'Later')
+  rmSync(batch.out('.batch/repositories'), { recursive: true })
+  const checkouts = readdirSync(batch.out('.batch/work')).map((key) => batch.out('.batch/work', key, '1'))
+  rmSync(
+    checkouts.find((folder) => existsSync(join(folder, 'lost-0.txt')))!,
+    { recursive: true },
+  )
+  phase = 'stalled'
+  const running = batch.start()
+  const said = stderrOf(running)
+  await eventually(() => expect(batch.asked.slice(2)).toContain('kept'))
+  const id = await eventually(() => /kept: started, session (\w+)/.exec(said())![1])
+  await batch.reins(['cancel', id])
+  expect((await running).stderr).toContain('lost: its checkout is gone')
+  expect(batch.result('kept')).toMatchObject({ outcome: 'cancelled', commit, filesChanged: 1 })
+  expect(batch.result('lost')).toMatchObject({ outcome: 'succeeded', filesChanged: 1 })
+  phase = 'done'
+  expect((await batch.reins(['run', '--resume', id, 'go on'])).code).toBe(0)
+})

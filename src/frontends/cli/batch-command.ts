@@ -109,10 +109,14 @@ async function readTasks(
 async function report(run: BatchRun, { json, out }: BatchFlags): Promise<number> {
   const tally = tallyOf(run.results())
   const table = (): Iterable<string> => summaryLines(() => run.results(), tally)
-  await run.folder.writeResults(run.results())
-  await writeWhole(join(run.folder.path, SUMMARY_FILE), table())
-  if (json) for (const result of run.results()) printJson(result)
-  else for (const line of table()) stdout.write(line)
+  try {
+    await run.folder.writeResults(run.results())
+    await writeWhole(join(run.folder.path, SUMMARY_FILE), table())
+  } finally {
+    // Even if the disk is full.
+    if (json) for (const result of run.results()) printJson(result)
+    else for (const line of table()) stdout.write(line)
+  }
 
   const unfinished = tally.get('unfinished') ?? 0
   const isOutOfMoney = unfinished > 0 && run.isOverBudget

@@ -54,14 +54,19 @@ export class Checkout {
   /** Gives the checkout in `folder` as it was left. It makes a new one if there is none, or its `setup` did not finish. */
   static async open(base: Base, folder: string): Promise<Checkout> {
     const checkout = new Checkout(realPath(folder), base.commit)
-    const isWhole = existsSync(checkout.folder) && checkout.read('HEAD') === `${base.commit}\n`
-    if (!isWhole || checkout.setupState === 'started') {
+    if (Checkout.commitIn(checkout.folder) !== base.commit || checkout.setupState === 'started') {
       await Checkout.remove(checkout.folder)
       await checkout.create(base)
     }
     // The cache may have moved since.
     writeFileSync(join(checkout.privateFolder, 'objects/info/alternates'), `${join(base.mirror, 'objects')}\n`)
     return checkout
+  }
+
+  /** @internal The base of the checkout in `folder`, if a whole one is there. */
+  static commitIn(folder: string): string | undefined {
+    const head = join(privateFolderOf(folder), 'HEAD')
+    return existsSync(folder) && existsSync(head) ? readFileSync(head, 'utf8').trim() : undefined
   }
 
   /** Removes the checkout in `folder`, if there is one. */

@@ -1,6 +1,6 @@
 // What a batch must remember between runs, beside its results: which tasks are under way, and what was spent.
 import { randomBytes } from 'node:crypto'
-import { appendFileSync, existsSync, readFileSync } from 'node:fs'
+import { appendFileSync, existsSync, readFileSync, statSync, truncateSync } from 'node:fs'
 import { ReinsError } from '../../util/errors.ts'
 import { writePrivateFile } from '../../util/files.ts'
 import { isRecord, tryParseJson } from '../../util/values.ts'
@@ -96,7 +96,14 @@ export class Journal {
 
   private append(entry: Entry): void {
     this.apply(entry)
-    appendFileSync(this.path, lineOf(entry))
+    const { size } = statSync(this.path)
+    try {
+      appendFileSync(this.path, lineOf(entry))
+    } catch (error) {
+      // On a full disk, half a line would spoil the next one.
+      truncateSync(this.path, size)
+      throw error
+    }
   }
 
   /** It returns false for what is no entry. */

@@ -1,6 +1,6 @@
 // Runs a batch's tasks in this process.
 import { createHash, randomUUID } from 'node:crypto'
-import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, renameSync, statfsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { SessionClient } from '../../protocol/client.ts'
 import { NO_SPEND } from '../../core/llm/spend.ts'
@@ -22,6 +22,8 @@ import type { AttemptResult } from './types.ts'
 const MAX_WAITING = 100
 /** With those that wait, this is as many sessions as a manager holds. */
 const MAX_JOBS = 900
+/** With less free space, the agents' writes would fail, and their work be paid for and lost. */
+const MIN_FREE_BYTES = 2 ** 20
 /** A file that keeps a finished task's work folder from being removed. */
 const KEEP = 'keep'
 
@@ -34,6 +36,12 @@ export interface LocalOptions {
 /** Whether the trouble is the machine's or another process's, so that the task should go on later and not fail. */
 const mayPass = (error: unknown): boolean =>
   isOutOfResources(error) || ['SESSION_IN_USE', 'STORAGE', 'ENOSPC', 'TOO_MANY'].includes(codeOf(error))
+
+function isFull(folder: string): boolean {
+  const { blocks, bavail, bsize } = statfsSync(folder)
+  // Some file systems tell no size.
+  return blocks > 0 && bavail * bsize < MIN_FREE_BYTES
+}
 
 /** The copy of one repository, which is removed with the last of its tasks. */
 interface Source {
@@ -54,6 +62,7 @@ export class LocalScheduler {
   /** What stops each task that is under way. */
   private readonly active = new Map<string, AbortController>()
   private readonly waiting = new Set<string>()
+  private isDiskFull = false
   private wake = (): void => {}
 
   constructor(run: BatchRun, options: LocalOptions) {
@@ -74,11 +83,25 @@ export class LocalScheduler {
 
     for (const pending of run.tasks) {
       await this.until(() => active.size - Math.min(this.waiting.size, MAX_WAITING) < Math.min(run.jobs, MAX_JOBS))
-      if (run.signal.aborted || run.isOverBudget) break
+      if (run.signal.aborted || this.mustPause()) break
       void this.start(pending)
     }
     await this.until(() => active.size === 0)
     if (run.journal.keys().size === 0) await this.removeCache(this.cacheFolder)
+  }
+
+  /** Whether no task may take another step in this run. */
+  private mustPause(): boolean {
+    const { folder } = this.run
+    if (!this.isDiskFull && isFull(folder.privatePath)) {
+      this.isDiskFull = true
+      this.options.note(`The disk of ${folder.path} is full, so the batch stops. Free some space to go on.`)
+    }
+    return this.isPaused
+  }
+
+  private get isPaused(): boolean {
+    return this.isDiskFull || this.run.isOverBudget
   }
 
   private sourceOf({ task: { repo } }: PendingTask): Source {
@@ -101,7 +124,7 @@ export class LocalScheduler {
     try {
       await this.runTask(await this.restartedIfLost(pending), stopping.signal)
     } catch (error) {
-      if (!stopping.signal.aborted && !this.run.isOverBudget)
+      if (!stopping.signal.aborted && !this.isPaused)
         this.options.note(`${pending.task.id}: left for the next run: ${messageOf(error)}`)
     } finally {
       this.run.pause(pending)
@@ -111,12 +134,18 @@ export class LocalScheduler {
     }
   }
 
-  /** Without its work folder, a session would go on as if its changes were still there. */
+  /** Without its checkout, a session would go on as if its changes were still there. */
   private async restartedIfLost(pending: PendingTask): Promise<PendingTask> {
     const { task, key } = pending
-    if (existsSync(join(this.workRoot, key)) || !(await this.isStored(this.run.sessionIdOf(pending, 1)))) return pending
+    const work = join(this.workRoot, key)
+    let attempt = 1
+    while (existsSync(join(work, `${attempt}.json`))) attempt++
+    if (Checkout.commitIn(join(work, String(attempt))) !== undefined) return pending
+    if (!(await this.isStored(this.run.sessionIdOf(pending, attempt)))) return pending
     this.options.note(`${task.id}: its checkout is gone, so it starts over`)
-    return { task, key: this.run.journal.recordRestart(task.id, fingerprintOf(task)) }
+    const newKey = this.run.journal.recordRestart(task.id, fingerprintOf(task))
+    await this.removeWork(work)
+    return { task, key: newKey }
   }
 
   private async isStored(sessionId: string): Promise<boolean> {
@@ -131,13 +160,15 @@ export class LocalScheduler {
       const folder = join(work, String(attempts.length + 1))
       let result = readJsonIfSound(`${folder}.json`) as AttemptResult | undefined
       if (!result) {
-        if (this.run.isOverBudget) return
+        if (this.mustPause()) return
         result = await this.attempt(pending, attempts.length + 1, folder, signal)
         await writeWhole(`${folder}.json`, JSON.stringify(result))
       }
       attempts.push(result)
       const isLast = !isAnotherAttemptDue(attempts, this.run.attempts)
-      const isKept = isLast && this.options.keepCheckouts === true && existsSync(folder)
+      // A person who stops a turn often means to go on with other words.
+      const isWanted = this.options.keepCheckouts === true || result.outcome === 'cancelled'
+      const isKept = isLast && isWanted && existsSync(folder)
       if (isKept) writeFileSync(join(work, KEEP), '')
       else await this.removeCheckout(folder, result)
       if (!isLast) continue
@@ -178,7 +209,7 @@ export class LocalScheduler {
       update({})
       // A new session must not find the changes of one that was deleted.
       if (existsSync(folder) && !(await this.isStored(sessionId))) await Checkout.remove(folder)
-      const checkout = await Checkout.open(await this.sourceOf(pending).cache.pin(task, { signal }), folder)
+      const checkout = await this.openCheckout(pending, folder, signal)
       return await runAttempt({
         manager: this.options.manager,
         task,
@@ -188,11 +219,11 @@ export class LocalScheduler {
         signal,
         onOpen: watch,
         onProgress: update,
-        shouldPause: () => run.isOverBudget,
+        shouldPause: () => this.mustPause(),
         needsPrice: run.budget !== undefined,
       })
     } catch (error) {
-      if (signal.aborted || run.isOverBudget || mayPass(error)) throw error
+      if (signal.aborted || this.mustPause() || mayPass(error)) throw error
       if (!(await this.isStored(sessionId))) return failedAttempt(error)
       // Its work is paid for, and may be had once the cause is gone, as when this run lacks the key.
       run.journal.recordStuck(task.id)
@@ -200,12 +231,20 @@ export class LocalScheduler {
     }
   }
 
+  private async openCheckout(pending: PendingTask, folder: string, signal: AbortSignal): Promise<Checkout> {
+    const { cache } = this.sourceOf(pending)
+    const base = await cache.pin(pending.task, { signal })
+    // If the cache was removed, the ref may have moved since. Work that is under way stays on its commit.
+    const ref = Checkout.commitIn(folder) ?? base.commit
+    return Checkout.open(ref === base.commit ? base : await cache.pin({ ...pending.task, ref }, { signal }), folder)
+  }
+
   private report(pending: PendingTask, status: TaskStatus): void {
     this.run.report(pending, status)
     if (status.asks?.length) this.waiting.add(pending.task.id)
     else this.waiting.delete(pending.task.id)
     // The others stop by themselves before their next request, so that no reply that is paid for is thrown away.
-    if (this.run.isOverBudget) for (const asking of this.waiting) this.active.get(asking)?.abort()
+    if (this.isPaused) for (const asking of this.waiting) this.active.get(asking)?.abort()
     this.wake()
   }
 

@@ -30,6 +30,7 @@ export class BatchProgress {
   private failed = 0
   private timer: NodeJS.Timeout | undefined
   private drawnRows = 0
+  private hasAsked = false
 
   constructor(total: number) {
     this.total = total
@@ -58,6 +59,8 @@ export class BatchProgress {
       const words = ask.kind === 'question' ? 'TEXT' : 'yes|no'
       this.line(`${id}: ${paint('cyan', ask.kind === 'question' ? 'asks' : 'waits for approval')}: ${titleOf(ask)}`)
       this.line(`  Answer with "${answer} ${words}", or open it with "reins attach ${sessionId}".`)
+      if (!this.hasAsked) this.line('  It waits until then. If nobody is there to answer, run with --unattended.')
+      this.hasAsked = true
     }
     this.told.set(id, { sessionId, asks: asks.map((ask) => ask.id) })
   }
