@@ -30,6 +30,8 @@ import { JsonlWriter } from './writer.ts'
 type Batches = AsyncIterable<readonly SessionEvent[]>
 
 const MAX_KNOWN_PATHS = 10_000
+/** Finding a log by its id alone means looking in every workspace's folder, so the stores of a home share what they know. */
+const knownPathsByHome = new Map<string, Map<string, string>>()
 
 /**
  * Keeps each session as one file of JSON lines, in `sessions/` of `home`. The lease is a lock on that file.
@@ -41,12 +43,13 @@ const MAX_KNOWN_PATHS = 10_000
 export class JsonlStore extends BaseSessionStore {
   /** @internal */
   readonly layout: Layout
-  /** Finding a log by its id alone means looking in every workspace's folder. */
-  private readonly knownPaths = new Map<string, string>()
+  private readonly knownPaths: Map<string, string>
 
   constructor(home: string) {
     super()
     this.layout = new Layout(home)
+    this.knownPaths = knownPathsByHome.get(home) ?? new Map()
+    knownPathsByHome.set(home, this.knownPaths)
   }
 
   async create(header: SessionHeader): Promise<SessionWriter> {
@@ -89,7 +92,7 @@ export class JsonlStore extends BaseSessionStore {
   }
 
   async info(id: string): Promise<SessionInfo | undefined> {
-    const path = this.find(id)
+    const path = this.findIfAny(id)
     const stats = path && statSync(path, { throwIfNoEntry: false })
     const info = stats && describeLog(id, path)
     return info ? { ...info, generation: `${stats.ino}:${stats.birthtimeMs}` } : undefined
@@ -122,12 +125,12 @@ export class JsonlStore extends BaseSessionStore {
   }
 
   pathOf({ id, cwd }: Pick<SessionHeader, 'id' | 'cwd'>): string {
-    return this.find(id) ?? this.layout.pathFor(id, cwd)
+    return this.findIfAny(id) ?? this.layout.pathFor(id, cwd)
   }
 
   /** @internal The file of a session that must exist. */
   locate(id: string): string {
-    const path = this.find(id)
+    const path = this.recall(id) ?? this.remember(id, this.layout.find(id))
     if (!path) throw noSuchSession(id)
     return path
   }
@@ -140,9 +143,13 @@ export class JsonlStore extends BaseSessionStore {
     await (await import('./remove.ts')).removeLog(this.layout, this.locate(id), onRemoved)
   }
 
-  private find(id: string): string | undefined {
+  private findIfAny(id: string): string | undefined {
+    return this.recall(id) ?? this.remember(id, this.layout.findIfAny(id))
+  }
+
+  private recall(id: string): string | undefined {
     const known = this.knownPaths.get(id)
-    return known !== undefined && existsSync(known) ? known : this.remember(id, this.layout.find(id))
+    return known !== undefined && existsSync(known) ? known : undefined
   }
 
   private remember(id: string, path: string | undefined): string | undefined {
@@ -152,9 +159,10 @@ export class JsonlStore extends BaseSessionStore {
     return path
   }
 
-  private publish(header: SessionHeader, batches?: Batches): Promise<HeldLog> {
-    return publishLog(this.layout.pathFor(header.id, header.cwd), async (write) => {
-      if (this.layout.find(header.id)) throw sessionExists(header.id)
+  private async publish(header: SessionHeader, batches?: Batches): Promise<HeldLog> {
+    const path = this.layout.pathFor(header.id, header.cwd)
+    const log = await publishLog(path, async (write) => {
+      if (existsSync(path) || this.layout.findIfAny(header.id)) throw sessionExists(header.id)
       await write(headerLine(header))
       let nextSeq = 0
       for await (const events of batches ?? []) {
@@ -164,6 +172,9 @@ export class JsonlStore extends BaseSessionStore {
         await write(events.map(eventLine).join(''))
       }
     })
+    this.layout.census.noteCreated(header.id)
+    this.remember(header.id, path)
+    return log
   }
 
   /** A log that was cut within its header holds nothing, and its folder's name can only confirm a workspace. */

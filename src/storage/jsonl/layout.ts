@@ -6,6 +6,7 @@ import { statePath, workspaceName } from '../../util/home.ts'
 import { matchPrefix } from '../../core/session/base-store.ts'
 import { noSuchSession } from '../../core/session/store-errors.ts'
 import { isSubagentId } from '../../core/session/ids.ts'
+import { Census } from './census.ts'
 
 export const LOG_SUFFIX = '.jsonl'
 const WORKSPACE_FOLDER = /-[\da-f]{12}$/
@@ -27,11 +28,13 @@ export function sidecarOf(
 export class Layout {
   /** What listings remember of each log's start. It can be deleted at any time. */
   readonly summaryCache: string
+  readonly census: Census
   private readonly root: string
 
   constructor(home: string) {
     this.root = statePath(home, 'sessions')
     this.summaryCache = statePath(home, 'cache', 'headings.json')
+    this.census = Census.of(statePath(home, 'cache', 'new-logs'))
   }
 
   folderFor(cwd: string): string {
@@ -65,8 +68,15 @@ export class Layout {
     if (!FINDABLE_ID.test(id)) return undefined
     // A batch leaves thousands of folders, and `join` would cost more than looking into them.
     const pathIn = (name: string): string => `${this.root}/${name}/${id}${LOG_SUFFIX}`
-    const found = namesIn(this.root).find((name) => WORKSPACE_FOLDER.test(name) && existsSync(pathIn(name)))
+    const names = namesIn(this.root)
+    const found = names.find((name) => WORKSPACE_FOLDER.test(name) && existsSync(pathIn(name)))
+    if (!found) this.census.noteMiss(names.length, () => this.logs().map(idOf))
     return found && pathIn(found)
+  }
+
+  /** As `find`, for a session that may well not exist. Asking often costs the same however many folders there are. */
+  findIfAny(id: string): string | undefined {
+    return this.census.rulesOut(id) ? undefined : this.find(id)
   }
 
   /** The log of the session with this id, or else of the only one whose id starts so. */
