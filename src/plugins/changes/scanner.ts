@@ -7,6 +7,7 @@ import { onDisk, type RawPath } from '../../util/git.ts'
 import { entriesInIndex, gitFolderOf } from '../../util/git-folder.ts'
 import { listWorkspace, pathsIn, stateFoldersIn, statIfThere } from '../../util/workspace-files.ts'
 import { type FileState, isUntouched, readState } from './file-state.ts'
+import { Stopwatch } from './stopwatch.ts'
 
 /** The workspace at one moment. */
 export interface Scan {
@@ -49,13 +50,13 @@ export class Scanner {
 
   /** Undefined if the workspace is too large or too slow, or git is missing. It then pauses for a while. */
   async scan(): Promise<Scan | undefined> {
-    const start = Date.now()
-    if (start < this.pausedUntil) return undefined
+    if (Date.now() < this.pausedUntil) return undefined
     try {
-      const signal = AbortSignal.timeout(DEADLINE_MS)
-      const quick = this.last && (await this.walk(this.last.ignored, signal, { isQuick: true }))
-      this.last = quick ?? (await this.walk(await this.listIgnored(signal), signal, { isQuick: false }))
-      this.slowScans = Date.now() - start > SLOW_MS ? this.slowScans + 1 : 0
+      const watch = new Stopwatch(DEADLINE_MS)
+      const quick = this.last && (await this.walk(this.last.ignored, watch, { isQuick: true }))
+      this.last =
+        quick ?? (await this.walk(await watch.wait((signal) => this.listIgnored(signal)), watch, { isQuick: false }))
+      this.slowScans = watch.elapsedMs > SLOW_MS ? this.slowScans + 1 : 0
       return this.slowScans < MAX_SLOW_SCANS ? this.last : this.pause()
     } catch (error) {
       return isOutOfResources(error) ? undefined : this.pause()
@@ -88,7 +89,7 @@ export class Scanner {
   /** A quick walk returns undefined as soon as it finds something that may outdate `ignored`. */
   private async walk(
     ignored: ReadonlySet<RawPath>,
-    signal: AbortSignal,
+    watch: Stopwatch,
     { isQuick }: { isQuick: boolean },
   ): Promise<Scan | undefined> {
     const { cwd, last } = this
@@ -103,7 +104,8 @@ export class Scanner {
       for (const name of names ?? []) {
         const path = folder + name
         if (name === '.git' || ignored.has(path) || this.ownState.has(path)) continue
-        if (++entries % ENTRIES_BETWEEN_YIELDS === 0) await yieldToEventLoop(undefined, { signal })
+        if (++entries % ENTRIES_BETWEEN_YIELDS === 0)
+          await watch.wait((signal) => yieldToEventLoop(undefined, { signal }))
         if (entries > 2 * this.maxFiles) throw new ReinsError('WORKSPACE_TOO_LARGE', 'there are too many folders')
         const location = onDisk(cwd, path)
         const stats = statIfThere(location)

@@ -48,9 +48,10 @@ export async function watch(
   signal.throwIfAborted()
   const result = await run()
   const after = before && (await scan())
-  const isConcealed = exec.agent.ctx.tools.concealedFrom(exec)
+  let isConcealed: ((path: string) => boolean) | undefined
   // A path that the call itself names is no secret.
-  const isHidden = (path: string): boolean => declared.length === 0 && isConcealed(resolve(cwd, path))
+  const isHidden = (path: string): boolean =>
+    declared.length === 0 && (isConcealed ??= agent.ctx.tools.concealedFrom(exec))(resolve(cwd, path))
   const changes = before && after ? compare(before, after, isHidden) : UNKNOWN_CHANGES
   const line = isCommand ? summaryOf(changes) : undefined
   return {
