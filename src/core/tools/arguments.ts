@@ -16,6 +16,9 @@ export interface ArgumentSchema {
 }
 
 const MAX_PROBLEMS_SHOWN = 5
+const MAX_VALIDATORS = 100
+
+const validators = new Map<string, Validator>()
 
 const problemOf = (problems: string[]): Checked => ({ problem: problems.slice(0, MAX_PROBLEMS_SHOWN).join(' ') })
 const located = (path: string, message: string): string => (path ? `${path}: ${message}` : message)
@@ -37,11 +40,21 @@ function standardValidator(schema: StandardSchemaV1): (value: unknown) => Awaita
   }
 }
 
+/** Every runtime registers the same tools, so a validator is kept by the text of its schema. */
+function validatorFor(schema: JsonSchema): Validator {
+  const text = JSON.stringify(schema)
+  if (validators.size >= MAX_VALIDATORS) validators.clear()
+  // The validator writes into its schema.
+  const validator = validators.get(text) ?? new Validator(structuredClone(schema), '2020-12')
+  validators.set(text, validator)
+  return validator
+}
+
 function jsonValidator(schema: JsonSchema): (value: unknown) => Checked {
   let validator: Validator | undefined
   return (value) => {
-    // The validator writes into its schema, and is only worth building for a tool that gets called.
-    validator ??= new Validator(structuredClone(schema), '2020-12')
+    // It is only worth building for a tool that gets called.
+    validator ??= validatorFor(schema)
     const { valid, errors } = validator.validate(value)
     if (valid) return { value }
     const causes = errors.filter(({ keyword }) => !['properties', 'items', 'false'].includes(keyword))
