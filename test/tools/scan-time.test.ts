@@ -1,3 +1,4 @@
+import { performance as loop } from 'node:perf_hooks'
 import { afterEach, expect, test, vi } from 'vitest'
 import { Stopwatch } from '../../src/plugins/changes/stopwatch.ts'
 
@@ -10,7 +11,7 @@ afterEach(() => {
 function scanning() {
   vi.useFakeTimers()
   let idle = 0
-  vi.spyOn(performance, 'eventLoopUtilization').mockImplementation(() => ({ idle, active: 0, utilization: 0 }))
+  vi.spyOn(loop, 'eventLoopUtilization').mockImplementation(() => ({ idle, active: 0, utilization: 0 }))
   const watch = new Stopwatch(2000)
   const pass = (ms: number, { isIdle = false } = {}) => {
     if (isIdle) idle += ms

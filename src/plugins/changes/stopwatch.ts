@@ -1,8 +1,10 @@
+import { performance as loop } from 'node:perf_hooks'
+
 /** However busy the process is, a command waits no longer than this. */
 const MAX_WAIT_MS = 30_000
 const MIN_RECHECK_MS = 50
 
-const idleTime = (): number => performance.eventLoopUtilization().idle
+const idleTime = (): number => loop.eventLoopUtilization().idle
 
 /**
  * Times one scan: its own work, and its waits while the process has nothing else to do. The time that other agents take

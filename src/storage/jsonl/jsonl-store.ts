@@ -48,7 +48,7 @@ export class JsonlStore extends BaseSessionStore {
   constructor(home: string) {
     super()
     this.layout = new Layout(home)
-    this.knownPaths = knownPathsByHome.get(home) ?? new Map()
+    this.knownPaths = knownPathsByHome.get(home) ?? new Map<string, string>()
     knownPathsByHome.set(home, this.knownPaths)
   }
 
