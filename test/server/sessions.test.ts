@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs'
+import { rmSync, writeFileSync } from 'node:fs'
 import { Validator } from '@cfworker/json-schema'
 import { expect, test } from 'vitest'
 import { echo, eventually } from '../support/system.ts'
@@ -28,6 +28,15 @@ test('a session is listed, found, renamed, forked and deleted', async () => {
   expect(await list()).toMatchObject([{ id: fork.id, status: 'idle' }])
   for (const path of ['/log', '/events', '/state', '/commands', '/changes', '/trajectory', '/steps/1.1'])
     await expect(session.call('GET', path)).rejects.toMatchObject({ status: 404, code: 'SESSION_NOT_FOUND' })
+})
+
+test('the changes of a session whose folder is gone are refused, and its trajectory stays', async () => {
+  const { place, session } = await start([write('one\n'), { text: 'done' }])
+  await session.send('write')
+  await session.idleAfter(1)
+  rmSync(place.cwd, { recursive: true })
+  await expect(session.call('GET', '/changes')).rejects.toMatchObject({ code: 'NO_SNAPSHOT' })
+  expect((await session.call('GET', '/trajectory')).spend.requests).toBe(2)
 })
 
 test('a rewind restores files, and keeps the mode and the stream', async () => {

@@ -1,5 +1,5 @@
 // What a session's log says of it, read without its lease.
-import type { Selection, SessionEvents, SessionStore, SnapshotService } from '../../core/index.ts'
+import type { Selection, SessionEvents, SessionStore, SnapshotRef, SnapshotService } from '../../core/index.ts'
 import { workspaceOf } from '../../core/session/move.ts'
 import { SessionState } from '../../core/session/state.ts'
 import type { SessionInfo } from '../../core/session/store.ts'
@@ -53,13 +53,16 @@ export async function changesIn(
   turn?: number,
 ): Promise<string> {
   const cwd = await workspaceOf(store, id)
-  for await (const events of store.read(id, { types: ['workspace/snapshot'] })) {
-    for (const event of events) {
-      if (event.type === 'workspace/snapshot' && (turn === undefined || event.data.turn === turn))
-        return snapshots.diff(cwd, event.data, turn === undefined ? 'now' : 'end')
-    }
-  }
-  return ''
+  // The diff starts after the reading has ended. Returned from within that loop, its failure would go unhandled.
+  const snapshot = await firstSnapshot(store, id, turn)
+  return snapshot ? snapshots.diff(cwd, snapshot, turn === undefined ? 'now' : 'end') : ''
+}
+
+async function firstSnapshot(store: SessionStore, id: string, turn?: number): Promise<SnapshotRef | undefined> {
+  for await (const events of store.read(id, { types: ['workspace/snapshot'] }))
+    for (const { type, data } of events)
+      if (type === 'workspace/snapshot' && (turn === undefined || data.turn === turn)) return data
+  return undefined
 }
 
 export async function promptedTurnsIn(store: SessionStore, id: string): Promise<PromptedTurn[]> {
