@@ -1,15 +1,14 @@
 // `reins-fleet pull`: copies a session, its subagents and its files to this machine.
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync, statSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
-import { homedir } from 'node:os'
 import { basename, dirname, join, resolve } from 'node:path'
-import { JsonlStore, moveSession, type SessionStore } from 'reins'
+import { defaultHome, JsonlStore, moveSession, type SessionStore } from 'reins'
 import { Checkout, Repositories } from 'reins/batch'
 import { receiveRepository } from './workspace/shipping.ts'
 import { Database } from './database/database.ts'
 import { FleetError } from './database/errors.ts'
 import { specOf } from './orders/specs.ts'
-import { type FleetFlags, resolveSettings } from './settings/settings.ts'
+import { type FleetFlags, resolveDatabaseUrl } from './settings/settings.ts'
 import { FAMILY } from './store/leases.ts'
 import { PostgresStore } from './store/postgres-store.ts'
 import { IS_HELD, type LogEnd, noSuchSession, readLog } from './store/rows.ts'
@@ -114,9 +113,9 @@ export async function run(
   folder: string | undefined,
   flags: FleetFlags & { repo?: string },
 ): Promise<void> {
-  const database = await Database.connect({ url: resolveSettings(flags).databaseUrl })
+  const database = await Database.connect({ url: resolveDatabaseUrl(flags) })
   try {
-    const store = new JsonlStore(resolve(process.env.REINS_HOME || join(homedir(), '.reins')))
+    const store = new JsonlStore(resolve(defaultHome()))
     const pulled = await pullSession(database, prefix, { store, folder, repo: flags.repo })
     const setup = (await specOf(database, pulled.id))?.setup
     console.log(`Session ${pulled.id} is here, with its files in ${pulled.folder}`)

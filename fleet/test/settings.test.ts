@@ -10,7 +10,8 @@ import { expect, onTestFinished, test } from 'vitest'
 import { need, scratch } from '../../test/support/system.ts'
 import { Database } from '../src/database/database.ts'
 import { findServerPrograms } from '../src/dev/programs.ts'
-import { resolveSettings } from '../src/settings/settings.ts'
+import { announceDev } from '../src/settings/running-dev.ts'
+import { resolveDatabaseUrl, resolveSettings } from '../src/settings/settings.ts'
 import { connectTemporal } from '../src/settings/temporal.ts'
 import { freshSettings } from './support/fleet.ts'
 
@@ -43,6 +44,21 @@ test('an API key turns TLS on, and leaves the environment', () => {
   const env = { REINS_FLEET_API_KEY: 'key', REINS_FLEET_DATABASE: NAMED.database }
   expect(resolveSettings(NAMED, env).temporal).toEqual({ address: NAMED.temporal, tls: true, apiKey: 'key' })
   expect(env).toEqual({})
+})
+
+test('a running dev is found, but not the file that a killed one left', () => {
+  const running = { databaseUrl: NAMED.database, temporalAddress: NAMED.temporal }
+  const env = { REINS_HOME: scratch({ 'fleet-dev/running.json': JSON.stringify({ ...running, pid: process.pid }) }) }
+  expect(() => resolveSettings({}, env)).toThrow(/no fleet is named/)
+  const withdraw = announceDev(join(env.REINS_HOME, 'fleet-dev'), running)
+  expect([resolveSettings({}, env).temporal.address, resolveDatabaseUrl({}, env)]).toEqual([
+    NAMED.temporal,
+    NAMED.database,
+  ])
+  expect(() => resolveDatabaseUrl({ temporal: NAMED.temporal }, env)).toThrow(/needs --database/)
+  withdraw()
+  expect(() => resolveDatabaseUrl({}, env)).toThrow(/no fleet is named/)
+  expect(resolveDatabaseUrl({ database: NAMED.database }, env)).toBe(NAMED.database)
 })
 
 test('missing servers come with the commands that install them', () => {

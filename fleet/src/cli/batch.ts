@@ -5,7 +5,7 @@ import { cancelBatch } from '../batch/records.ts'
 import { submit } from '../batch/submit.ts'
 import { Database } from '../database/database.ts'
 import { FleetError } from '../database/errors.ts'
-import { type FleetFlags, resolveSettings } from '../settings/settings.ts'
+import { type FleetFlags, resolveDatabaseUrl, resolveSettings } from '../settings/settings.ts'
 import { connectTemporal } from '../settings/temporal.ts'
 
 export type FleetBatchFlags = BatchFlags & FleetFlags & Pick<ConfigFlags, 'profile' | 'plugin' | 'set'>
@@ -47,7 +47,7 @@ async function withRedact(use: (redact: (text: string) => string) => Promise<voi
 export async function cancel(folder: string, flags: FleetFlags): Promise<void> {
   const batchId = batchIdOf(folder)
   if (batchId === undefined) throw new FleetError('USAGE', `${folder} is not the output folder of a batch`)
-  const db = await Database.connect({ url: resolveSettings(flags).databaseUrl })
+  const db = await Database.connect({ url: resolveDatabaseUrl(flags) })
   const isKnown = await cancelBatch(db, batchId).finally(() => db.close())
   if (!isKnown) throw new FleetError('NO_SUCH_BATCH', `the batch in ${folder} was never sent to this fleet`)
   process.stderr.write('Cancelled. Its tasks stop within seconds, and go on if you run the batch again.\n')

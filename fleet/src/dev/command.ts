@@ -1,7 +1,10 @@
+import { mkdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { lockFile } from 'reins/batch'
 import { FleetError } from '../database/errors.ts'
 import { DEFAULT_NAMES } from '../settings/settings.ts'
 import { runWorkerCommand, untilSignalled, type WorkerFlags } from '../worker/command.ts'
-import { announceDev, devFolder, findRunningDev } from '../settings/running-dev.ts'
+import { announceDev, devFolder } from '../settings/running-dev.ts'
 import { startServers } from './servers.ts'
 
 const say = (text: string): void => void process.stderr.write(`${text}\n`)
@@ -9,8 +12,10 @@ const say = (text: string): void => void process.stderr.write(`${text}\n`)
 /** Runs both servers and a worker until a signal comes, or one of them fails. */
 export async function dev(flags: WorkerFlags): Promise<void> {
   const folder = devFolder()
-  const other = findRunningDev(folder)
-  if (other) throw new FleetError('IN_USE', `"reins-fleet dev" is running already, as process ${other.pid}`)
+  mkdirSync(folder, { recursive: true, mode: 0o700 })
+  // The lock lasts as long as the process, so it also covers the seconds in which the servers start and stop.
+  if (!lockFile(join(folder, 'lock')))
+    throw new FleetError('IN_USE', `"reins-fleet dev" is running already, with its data in ${folder}`)
   const signal = untilSignalled()
   let onFailure = (_error: Error): void => {}
   const failure = new Promise<never>((_resolve, reject) => (onFailure = reject))
@@ -18,7 +23,7 @@ export async function dev(flags: WorkerFlags): Promise<void> {
 
   const servers = await startServers(folder, { onFailure })
   const { databaseUrl, temporalAddress } = servers
-  const withdraw = announceDev(folder, { pid: process.pid, databaseUrl, temporalAddress })
+  const withdraw = announceDev(folder, { databaseUrl, temporalAddress })
   try {
     if (signal.aborted) return
     say(`PostgreSQL is at ${new URL(databaseUrl).host} and Temporal at ${temporalAddress}. Their data is in ${folder}.`)

@@ -2,9 +2,9 @@
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
+import { lockFile } from 'reins/batch'
 
 export interface RunningDev {
-  readonly pid: number
   readonly databaseUrl: string
   readonly temporalAddress: string
 }
@@ -17,19 +17,19 @@ export function devFolder(env: NodeJS.ProcessEnv = process.env): string {
 export function findRunningDev(folder: string): RunningDev | undefined {
   const file = join(folder, 'running.json')
   if (!existsSync(file)) return undefined
-  const running = JSON.parse(readFileSync(file, 'utf8')) as RunningDev
-  try {
-    process.kill(running.pid, 0)
-    return running
-  } catch {
-    return undefined
-  }
+  const unlock = lockFile(file, { shared: true })
+  unlock?.()
+  return unlock ? undefined : (JSON.parse(readFileSync(file, 'utf8')) as RunningDev)
 }
 
-/** Returns its own undo. */
+/** Returns its own undo. The file's lock shows that `dev` is alive, where a process id may have been given out again. */
 export function announceDev(folder: string, running: RunningDev): () => void {
   const file = join(folder, 'running.json')
   writeFileSync(`${file}.new`, JSON.stringify(running), { mode: 0o600 })
+  const unlock = lockFile(`${file}.new`)
   renameSync(`${file}.new`, file)
-  return () => rmSync(file, { force: true })
+  return () => {
+    rmSync(file, { force: true })
+    unlock?.()
+  }
 }

@@ -33,6 +33,8 @@ export interface FleetFlags {
   readonly apiKeyFile?: string
 }
 
+const NEEDS_DATABASE = '--temporal needs --database, or REINS_FLEET_DATABASE'
+
 export const DEFAULT_NAMES = { namespace: 'default', taskQueue: 'reins' }
 
 /**
@@ -52,13 +54,11 @@ export function resolveSettings(flags: FleetFlags, env: NodeJS.ProcessEnv = proc
     if (dev) return { databaseUrl: dev.databaseUrl, temporal: { address: dev.temporalAddress }, ...names }
     throw bad('no fleet is named: start "reins-fleet dev", or give --database and --temporal')
   }
-  if (!flags.database) throw bad('--temporal needs --database, or REINS_FLEET_DATABASE')
+  if (!flags.database) throw bad(NEEDS_DATABASE)
   if (!flags.temporal) throw bad('--database needs --temporal, or REINS_FLEET_TEMPORAL')
-  // Neither value is quoted back: a mistyped one may hold a password.
-  if (!/^postgres(ql)?:\/\//.test(flags.database)) {
-    throw bad('--database must be a URL like postgresql://USER:PASSWORD@HOST:PORT/NAME')
-  }
+  const databaseUrl = checkedUrl(flags.database)
   const port = Number(/^(?:[\w.-]+|\[[\da-f:]+\]):(\d+)$/i.exec(flags.temporal)?.[1])
+  // The value is not quoted back: a mistyped one may hold a password.
   if (!(port > 0 && port < 65_536)) throw bad('--temporal must be HOST:PORT, with no scheme; --tls turns TLS on')
 
   const apiKey = flags.apiKeyFile ? read('--api-key-file', flags.apiKeyFile).toString().trim() : keyInEnvironment
@@ -67,10 +67,27 @@ export function resolveSettings(flags: FleetFlags, env: NodeJS.ProcessEnv = proc
   // A key is never sent in the clear.
   const tls = readTls(flags) ?? Boolean(flags.tls || apiKey)
   return {
-    databaseUrl: flags.database,
+    databaseUrl,
     temporal: { address: flags.temporal, tls, ...(apiKey && { apiKey }) },
     ...names,
   }
+}
+
+/** For a command that never calls Temporal. */
+export function resolveDatabaseUrl({ database, temporal }: FleetFlags, env: NodeJS.ProcessEnv = process.env): string {
+  delete env['REINS_FLEET_API_KEY']
+  delete env['REINS_FLEET_DATABASE']
+  // Whoever names a Temporal doesn't mean a running `dev`.
+  if (temporal && !database) throw bad(NEEDS_DATABASE)
+  const url = database ? checkedUrl(database) : findRunningDev(devFolder(env))?.databaseUrl
+  if (url === undefined) throw bad('no fleet is named: start "reins-fleet dev", or give --database')
+  return url
+}
+
+/** The value is not quoted back: a mistyped one may hold a password. */
+function checkedUrl(url: string): string {
+  if (/^postgres(ql)?:\/\//.test(url)) return url
+  throw bad('--database must be a URL like postgresql://USER:PASSWORD@HOST:PORT/NAME')
 }
 
 function readTls({ tlsCa, tlsCert, tlsKey, tlsServerName }: FleetFlags): TemporalTls | undefined {
