@@ -1,8 +1,8 @@
 import { isAbsolute } from 'node:path'
 import type { Client } from '@temporalio/client'
-import type { Batch, BatchTask } from 'reins/batch'
+import type { Batch } from 'reins/batch'
 import type { Database } from '../database/database.ts'
-import { FleetError } from '../database/errors.ts'
+import { type Redact, refuseCredentials, refuseKeys } from '../orders/secrets.ts'
 import { BATCH_WORKFLOW, type BatchRun, batchWorkflowId } from './contract.ts'
 import { attemptSessionId, type BatchSettings, spentBy } from './records.ts'
 import { localCommit, shipCommits } from '../workspace/shipping.ts'
@@ -12,9 +12,6 @@ export interface Fleet {
   readonly temporal: Client
   readonly taskQueue: string
 }
-
-/** Blanks the model keys that this machine has. */
-type Redact = (text: string) => string
 
 const ROWS_AT_ONCE = 200
 
@@ -27,7 +24,8 @@ export async function submit(
 ): Promise<void> {
   refuseKeys('a flag', options, redact)
   for (const { task } of batch.tasks) {
-    refuseCredentials(task)
+    refuseCredentials(`the repo of task ${task.id}`, task.repo)
+    refuseCredentials(`the base URL of task ${task.id}`, task.baseUrl)
     refuseKeys(`task ${task.id}`, { ...task, prompt: '' }, redact)
   }
   const commits = await shipLocalRepositories(db, batch)
@@ -50,22 +48,6 @@ export async function submit(
     taskQueue,
     args: [{ ...run, jobs: Math.min(batch.jobs, batch.tasks.length) }],
   })
-}
-
-/** In a prompt a key is blanked, as in any session. Elsewhere that would break a command. */
-function refuseKeys(what: string, value: object, redact: Redact): void {
-  const text = JSON.stringify(value)
-  if (redact(text) !== text) throw new FleetError('USAGE', `${what} has a model key in it, which a fleet won't store`)
-}
-
-/** All of a task is stored in the database. A user's name alone, as in `ssh://git@host`, is no secret. */
-function refuseCredentials({ id, repo, baseUrl }: BatchTask): void {
-  for (const [field, address] of Object.entries({ repo, 'base URL': baseUrl })) {
-    const url = address === undefined ? null : URL.parse(address)
-    if (!url?.password && !(url?.username && url.protocol.startsWith('http'))) continue
-    const advice = 'Set them up on the workers instead, for example with a git credential helper'
-    throw new FleetError('USAGE', `the ${field} of task ${id} has credentials, which a fleet won't store. ${advice}`)
-  }
 }
 
 /** Gives the commit of each task, by key. A path that this machine can't resolve is left for the workers to try. */

@@ -10,15 +10,18 @@ import { Database } from '../database/database.ts'
 import type { LiveOutput } from '../orders/live.ts'
 import type { Order } from '../orders/orders.ts'
 import { CHANNELS } from '../database/orders-schema.ts'
+import { refuseCredentials, refuseKeys } from '../orders/secrets.ts'
 import { addSpec, removeSpec, specOf } from '../orders/specs.ts'
 import type { FleetSettings } from '../settings/settings.ts'
 import { PostgresStore } from '../store/postgres-store.ts'
+import { noSuchSession } from '../store/rows.ts'
 import { connectTemporal } from '../settings/temporal.ts'
+import { pastOf } from '../worker/past.ts'
 import { changesOf } from '../workspace/changes.ts'
 import { asDiffResult, rangeBetween, rangeOfTurn, type SeqRange } from './changes.ts'
 import { type ClientOwner, FleetClient, type SharedSession } from './client.ts'
 import { Dispatcher } from './dispatcher.ts'
-import { notFound, publishedStates, repositoriesOf, statusOf } from './queries.ts'
+import { listedSessions, publishedStates, repositoriesOf, statusOf } from './queries.ts'
 import { prepareSource } from './source.ts'
 import { SessionWatch } from './watch.ts'
 
@@ -29,6 +32,8 @@ export interface FleetManagerOptions {
   readonly setup?: string
   /** How long an action waits while every worker is busy: 15 s by default. */
   readonly patienceMs?: number
+  /** How many of the newest sessions a list has, beside those that a worker holds: 1,000 by default. */
+  readonly listLimit?: number
 }
 
 type Status = Reins.SessionListing['status']
@@ -44,6 +49,16 @@ const unsupported = (what: string): ReinsError => new ReinsError('USAGE', `a ses
 function assertSupported({ mcpServers, outputSchema }: Reins.OpenOptions): void {
   if (mcpServers) throw unsupported("MCP servers of its own. Put them in the workers' configuration")
   if (outputSchema !== undefined) throw unsupported('an output schema')
+}
+
+function choiceIn({ choice }: Reins.OpenOptions): Reins.ModelChoice | undefined {
+  refuseCredentials('the base URL', choice?.baseUrl)
+  return choice?.model === WORKERS_MODEL ? { ...choice, model: undefined } : choice
+}
+
+function modeIn({ flags: { mode, ...others } = {} }: Reins.OpenOptions): Reins.Mode | undefined {
+  if (Object.values(others).every((value) => value === undefined)) return mode
+  throw unsupported('flags other than the mode. Give them to the workers')
 }
 
 function statusIn(info: Reins.SessionInfo, live: Reins.LiveState | undefined, hasBusyChild: boolean): Status {
@@ -91,17 +106,17 @@ class FleetManager implements Reins.SessionManager, ClientOwner {
 
   /** `worktree` changes nothing, since every session has a checkout of its own. */
   async create(options: Reins.CreateOptions): Promise<Reins.SessionClient> {
-    const { cwd, flags, id = randomBytes(6).toString('hex') } = options
+    const { cwd, id = randomBytes(6).toString('hex') } = options
     this.stopping.signal.throwIfAborted()
     assertSupported(options)
-    const choice = options.choice?.model === WORKERS_MODEL ? { ...options.choice, model: undefined } : options.choice
-    const { mode, ...otherFlags } = flags ?? {}
-    if (Object.values(otherFlags).some((value) => value !== undefined))
-      throw unsupported('flags other than the mode. Give them to the workers')
+    const [choice, mode] = [choiceIn(options), modeIn(options)]
     if (!/^[\w-]{1,64}$/.test(id)) throw new ReinsError('USAGE', 'an id has up to 64 letters, digits, _ and -')
     if ((await specOf(this.db, id)) || (await this.store.info(id)))
       throw new ReinsError('SESSION_EXISTS', `there is a session "${id}" already`)
-    await addSpec(this.db, id, { ...(await prepareSource(this.db, cwd)), setup: this.options.setup, choice, mode })
+    const settings = { setup: this.options.setup, choice, mode }
+    const workspace = await this.localWorkspace()
+    refuseKeys("the session's repository, setup or model", { cwd, ...settings }, (text) => workspace.redact(text))
+    await addSpec(this.db, id, { ...(await prepareSource(this.db, cwd)), ...settings })
     try {
       await this.order(id, { method: 'open', args: [] })
     } catch (error) {
@@ -116,10 +131,10 @@ class FleetManager implements Reins.SessionManager, ClientOwner {
   async resume(id: string, options: Reins.ResumeOptions = {}): Promise<Reins.SessionClient> {
     assertSupported(options)
     if (options.cwd !== undefined) throw unsupported('a folder of your choice. See "reins-fleet pull"')
-    if (options.flags) throw unsupported('new flags. Give them to the workers')
+    const settings = { ...choiceIn(options), mode: modeIn(options) }
     const client = await this.connect(id)
     try {
-      await client.configure(options.choice ?? {})
+      if (Object.values(settings).some((value) => value !== undefined)) await client.configure(settings)
       return client
     } catch (error) {
       await client.close()
@@ -129,12 +144,11 @@ class FleetManager implements Reins.SessionManager, ClientOwner {
 
   async connect(id: string): Promise<Reins.SessionClient> {
     this.stopping.signal.throwIfAborted()
-    if (!(await this.store.info(id))) throw notFound(id)
+    if (!(await this.store.info(id))) throw noSuchSession(id)
     this.stopping.signal.throwIfAborted()
     const { db, store } = this
-    const storedState = (): Promise<Reins.LiveState> => this.withStored(id, (client) => client.state())
     const shared = this.sessions.get(id) ?? {
-      watch: new SessionWatch(id, { db, store, storedState }),
+      watch: new SessionWatch(id, { db, store, storedState: () => this.storedState(id) }),
       clients: new Set(),
       placing: Promise.resolve(),
       acting: Promise.resolve(),
@@ -161,20 +175,20 @@ class FleetManager implements Reins.SessionManager, ClientOwner {
   }
 
   async list(repo?: string): Promise<Reins.SessionListing[]> {
-    const [infos, states] = await Promise.all([this.store.list(), publishedStates(this.db)])
+    const infos = await listedSessions(this.db, repo, this.options.listLimit ?? 1000)
+    const heldIds = infos.filter(({ isHeld }) => isHeld).map(({ id }) => id)
+    const states = await publishedStates(this.db, heldIds)
     const known = this.repositories
     const newIds = infos.map(({ id }) => id).filter((id) => !known.has(id))
     const found = newIds.length > 0 ? await repositoriesOf(this.db, newIds) : undefined
     this.repositories = new Map(infos.map(({ id }) => [id, known.get(id) ?? found?.get(id)]))
     const busyParents = new Set(infos.filter((info) => info.isHeld && info.isTurnOpen).map((info) => info.spawnedBy))
-    const listings = infos.map((info): Reins.SessionListing => {
+    return infos.map((info): Reins.SessionListing => {
       const { id, title, createdAt, updatedAt, parent, spawnedBy, bytes } = info
       const status = statusIn(info, states.get(id)?.state, busyParents.has(id))
-      const source = this.repositories.get(id) ?? this.repositories.get(spawnedBy ?? '')
-      const cwd = source === undefined ? info.cwd : hideCredentials(source)
+      const cwd = this.repositories.get(id) ?? this.repositories.get(spawnedBy ?? '') ?? info.cwd
       return { id, title, status, cwd, createdAt, updatedAt, parent, spawnedBy, bytes }
     })
-    return repo === undefined ? listings : listings.filter(({ cwd }) => cwd === hideCredentials(repo))
   }
 
   async delete(id: string): Promise<void> {
@@ -193,6 +207,7 @@ class FleetManager implements Reins.SessionManager, ClientOwner {
 
   /** The workers' configuration can't be seen from here, so this offers the models and commands of this machine's. */
   async workspace(repo: string): Promise<Reins.WorkspaceInfo> {
+    refuseCredentials('the repository', repo)
     const local = await this.localWorkspace()
     const models: Reins.WorkspaceInfo['models'] = () => {
       const offered = local.models()
@@ -202,7 +217,7 @@ class FleetManager implements Reins.SessionManager, ClientOwner {
         providers: offered.providers.map(({ name, configured }) => ({ name, configured })),
       }
     }
-    return { ...local, cwd: hideCredentials(repo), models }
+    return { ...local, cwd: repo, models }
   }
 
   async changes(id: string, turn?: number): Promise<string> {
@@ -270,6 +285,12 @@ class FleetManager implements Reins.SessionManager, ClientOwner {
   leave(client: FleetClient): void {
     const clients = this.sessions.get(client.id)?.clients
     if (clients?.delete(client) && clients.size === 0) this.sessions.delete(client.id)
+  }
+
+  /** One machine would not resume a session in the mode `full`. A worker does, so that is the mode to show. */
+  private async storedState(id: string): Promise<Reins.LiveState> {
+    const [state, past] = await Promise.all([this.withStored(id, (client) => client.state()), pastOf(this.store, id)])
+    return past?.mode ? { ...state, mode: past.mode } : state
   }
 
   private async patchOf(id: string, range: SeqRange, path?: string): Promise<string> {

@@ -2,7 +2,7 @@
 import { once } from 'node:events'
 import { resolve } from 'node:path'
 import { messageOf, ReinsError, serveSessions } from 'reins'
-import { hideCredentials } from 'reins/batch'
+import { refuseCredentials } from '../orders/secrets.ts'
 import { type FleetFlags, resolveSettings } from '../settings/settings.ts'
 import { connectFleet } from './manager.ts'
 import { parseSource } from './source.ts'
@@ -26,9 +26,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const { repo = process.cwd(), setup, model, baseUrl } = flags
   const usual = repo.startsWith('.') ? resolve(repo) : repo
   parseSource(usual)
-  // The page shows the usual repository, so it must not be the one with a password.
-  if (hideCredentials(usual) !== usual)
-    throw new ReinsError('BAD_SETTINGS', "--repo can't hold credentials: give the workers a git credential helper")
+  refuseCredentials('--base-url', baseUrl)
   const manager = await connectFleet(resolveSettings(flags), { setup })
   try {
     // A mistake in the configuration should come out now, not with the first message.

@@ -6,6 +6,7 @@ import { ReinsError } from 'reins'
 import { hideCredentials } from 'reins/batch'
 import { localCommit, shipCommits } from '../workspace/shipping.ts'
 import type { Queryable } from '../database/orders-schema.ts'
+import { refuseCredentials } from '../orders/secrets.ts'
 import type { SessionSpec } from '../orders/specs.ts'
 
 const MAX_LENGTH = 4096
@@ -24,6 +25,7 @@ export function parseSource(given: string): Pick<SessionSpec, 'repo' | 'ref'> {
       'USAGE',
       `a repository is an absolute path or a git URL, which "${hideCredentials(repo)}" is not`,
     )
+  refuseCredentials('the repository', text)
   if (ref === '' || ref?.startsWith('-')) throw new ReinsError('USAGE', `"${ref}" is not a branch, a tag or a commit`)
   return { repo, ref }
 }

@@ -139,7 +139,7 @@ export class SessionWatch {
     if (this.subagentWatchers > 0) await this.publishSubagentEvents()
     for (const output of outputs) this.feed.publish(output)
     if (told.hadHolder && !hasHolder)
-      this.feed.publish({ kind: 'released', cause: status.published ? 'crashed' : 'closed' })
+      this.feed.publish({ kind: 'released', cause: status.isAbandoned ? 'crashed' : 'closed' })
     if (text !== told.state) this.feed.publish({ kind: 'state', state })
     Object.assign(told, { state: text, hadHolder: hasHolder })
 

@@ -35,7 +35,8 @@ test('with no worker, a session can be read and compared, and a message waits fo
   await seen.turns(2)
   await first.stop()
   await eventually(() => expect(seen.state().holder).toBe('nobody'))
-  expect(seen.updates).toContainEqual({ kind: 'released', cause: 'closed' })
+  expect(seen.updates.filter(({ kind }) => kind === 'released')).toEqual([{ kind: 'released', cause: 'closed' }])
+  expect(seen.state().mode).toBe('full')
 
   const orders = () => query(settings.databaseUrl, 'select id, call from orders order by id')
   const before = await orders()
@@ -76,6 +77,11 @@ test('with no worker, a session can be read and compared, and a message waits fo
   expect(changed((await client.diff({ from: 1, to: 2 })).patch)).toEqual(['+new'])
   expect(seen.events().map(({ seq }) => seq)).toEqual(seen.events().map((_event, index) => index))
   expect(await manager.list()).toHaveLength(1)
+
+  const baseUrl = 'http://me:hunter22@model.invalid/v1'
+  await expect(manager.create({ cwd: repo, choice: { baseUrl } })).rejects.toThrow(/has credentials/)
+  const careless = await managerFor(settings, { home: laptop, setup: `KEY=${KEY} make` })
+  await expect(careless.create({ cwd: repo })).rejects.toThrow(/has a model key/)
 })
 
 test('a watcher outlasts lost connections, the list tells who is needed, and a deletion stops the work', async (context) => {
@@ -120,10 +126,45 @@ test('a watcher outlasts lost connections, the list tells who is needed, and a d
   expect(await query(settings.databaseUrl, 'select from specs')).toEqual([])
 })
 
+test('detached work goes on, a stop with no worker is kept, and a list has the newest and the held', async (context) => {
+  const [settings, home] = [await freshSettings(context), await workerHome()]
+  const [repo, otherRepo] = [commitAll(scratch()), commitAll(scratch())]
+  const manager = await managerFor(settings, { listLimit: 1 })
+  const first = await workerFor(settings, { home })
+  const id = await manager.detach({ session: { cwd: repo }, prompt: 'hang' })
+  const newer = await manager.create({ cwd: otherRepo })
+  const seen = await watch(await manager.connect(id))
+  await eventually(() => expect(seen.events().map(({ type }) => type)).toContain('assistant/chunk'))
+  await manager.detach({ session: { id }, prompt: 'touch later' })
+  const listed = async (cwd?) => (await manager.list(cwd)).map((session) => session.id)
+  expect((await listed()).toSorted()).toEqual([id, newer.id].toSorted())
+  await first.stop()
+  expect([(await listed()).length, await listed(repo), await listed(otherRepo)]).toEqual([1, [id], [newer.id]])
+
+  const impatient = await managerFor(settings, { patienceMs: 0 })
+  await expect((await impatient.resume(id)).cancel()).rejects.toThrow(/The stop is kept/)
+  await workerFor(settings, { home })
+  const client = await manager.resume(id, { choice: { model: 'compatible/other' }, flags: { mode: 'full' } })
+  await client.whenIdle()
+  expect(await client.state()).toMatchObject({
+    isBusy: false,
+    mode: 'full',
+    model: { model: 'other' },
+    inbox: [{ text: 'touch later' }],
+  })
+  await manager.detach({ session: { id }, prompt: '/mode ask' })
+  expect((await client.state()).mode).toBe('ask')
+  for (const options of [{ cwd: repo }, { flags: { profile: 'chat' } }])
+    await expect(manager.resume(id, options)).rejects.toMatchObject({ code: 'USAGE' })
+})
+
 test('a repository is a path or a URL with an optional ref, and never an option', () => {
   expect(parseSource('git@example.com:a/b.git#v1')).toEqual({ repo: 'git@example.com:a/b.git', ref: 'v1' })
   const odd = scratch({ 'c#/file': '' })
   expect(parseSource(`${odd}/c#`)).toEqual({ repo: `${odd}/c#` })
+  expect(parseSource('ssh://git@example.com/a.git')).toEqual({ repo: 'ssh://git@example.com/a.git' })
+  for (const secret of ['https://token@example.com/a', 'ssh://me:pass#word@example.com/a#v1'])
+    expect(() => parseSource(secret)).toThrow(/^the repository has credentials[^@]*$/)
   for (const bad of ['', 'relative', '--upload-pack=x:y', 'ext::sh', '/a#--all', '/a#', '/a\nb', '/'.repeat(5000)])
     expect(() => parseSource(bad), bad).toThrow(expect.objectContaining({ code: 'USAGE' }))
 })
