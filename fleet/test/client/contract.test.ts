@@ -1,30 +1,47 @@
-import { workspaceOf } from 'reins'
+import { copyFileSync, mkdtempSync, realpathSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { type SessionManager, workspaceOf } from 'reins'
 import { sessionClientContract } from 'reins/testing'
-import { expect, test } from 'vitest'
+import { beforeAll, describe, expect, test } from 'vitest'
 import { connectFleet } from '../../src/index.ts'
-import type { FleetSettings } from '../../src/settings/settings.ts'
 import { startWorker } from '../../src/worker/worker.ts'
-import { freshSettings } from '../support/fleet.ts'
+import { freshSettings, missingServers } from '../support/fleet.ts'
 import { commitAll } from './support.ts'
 
-async function harnessFor(settings: FleetSettings, { home, cwd }) {
-  const [worker, manager] = await Promise.all([
+// A worker costs more to start than a check to run. So all share one, which reads its home anew for each session,
+// and a manager.
+describe.skipIf(missingServers)('the client contract', () => {
+  let workerHome: string
+  let manager: SessionManager
+
+  beforeAll(async () => {
+    workerHome = realpathSync(mkdtempSync(join(tmpdir(), 'reins-test-')))
+    const settings = await freshSettings()
     // The checks read the session's files, which last as long as its drive.
-    startWorker(settings, { home, idleSeconds: 600, graceSeconds: 0 }),
-    connectFleet(settings, { home, patienceMs: 60_000 }),
-  ])
-  return {
-    create: async () => (await manager.create({ cwd: commitAll(cwd) })).id,
-    connect: (id) => manager.connect(id),
-    folderOf: (id) => workspaceOf(manager.store, id),
-    close: () => Promise.all([manager.close(), worker.stop()]),
+    const worker = await startWorker(settings, { home: workerHome, idleSeconds: 600, graceSeconds: 0 })
+    manager = await connectFleet(settings, { home: workerHome, patienceMs: 60_000 })
+    return async () => {
+      await Promise.all([manager.close(), worker.stop()])
+      rmSync(workerHome, { recursive: true, force: true, maxRetries: 5 })
+    }
+  })
+
+  async function deleteAll() {
+    for (const { id } of await manager.list()) await manager.delete(id)
   }
-}
 
-const checks = sessionClientContract.map(({ name, run }) => [name, run] as const)
+  async function harnessFor({ home, cwd }) {
+    for (const name of ['config.yaml', 'credentials']) copyFileSync(join(home, name), join(workerHome, name))
+    return {
+      create: async () => (await manager.create({ cwd: commitAll(cwd) })).id,
+      connect: (id) => manager.connect(id),
+      folderOf: (id) => workspaceOf(manager.store, id),
+      close: deleteAll,
+    }
+  }
 
-// Much of a check's time goes to waiting for the servers, so several run at once.
-test.concurrent.for(checks)('%s', { timeout: 120_000 }, async ([, run], context) => {
-  const settings = await freshSettings(context)
-  await expect(run((place) => harnessFor(settings, place))).resolves.toBeUndefined()
+  test.for(sessionClientContract.map(({ name, run }) => [name, run] as const))('%s', async ([, run]) => {
+    await expect(run(harnessFor)).resolves.toBeUndefined()
+  })
 })
