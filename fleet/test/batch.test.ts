@@ -87,9 +87,10 @@ test('a URL with a password is refused before anything is stored', async (contex
 test('under dev, a batch stops at its budget, is cancelled, and goes on after a restart', async (context) => {
   if (missingServers) context.skip(missingServers)
   let stage = 'spend'
-  const model = await serve(() => {
+  const model = await serve(({ messages }) => {
     const usage = { inputTokens: 1_000_000, outputTokens: 0 }
-    if (stage === 'spend') return { ...bash('echo kept > kept.txt; sleep 0.2'), usage }
+    // Each step differs, or the guard against repeats could end the task before the budget does.
+    if (stage === 'spend') return { ...bash(`echo kept ${messages.length} | tee kept.txt; sleep 0.5`), usage }
     return stage === 'hang' ? { text: 'Thinking', finish: 'never' } : { text: 'Done.', usage }
   })
   const home = scratch()
