@@ -67,6 +67,7 @@ async function fleet(context, script) {
       const worker = reinsFleet(settings, ['worker', '--heartbeat', '3', '--idle', '0', ...flags], { home, env })
       let log = ''
       worker.child.stderr.on('data', (text) => (log += text))
+      context.onTestFailed(() => console.error(log))
       await soon(() => expect(log).toContain('worker ready'))
       return Object.assign({ exited: worker, log: () => log, signal: (name) => worker.child.kill(name) })
     },
