@@ -25,7 +25,10 @@ const TIMEOUT_MS = 180_000
 const soon = <T>(check: () => T | Promise<T>) => vi.waitFor(check, { timeout: 60_000, interval: 25 })
 const bash = (command: string) => ({ calls: [{ name: 'bash', arguments: { command } }] })
 
-/** A fleet with no worker yet, a repository, and a model that answers by `script`. */
+/**
+ * A fleet with no worker yet, a repository, and a model that answers by `script`. The tests share Temporal's namespace,
+ * so no two may wake sessions of the same id.
+ */
 async function fleet(context, script) {
   const settings = await freshSettings(context)
   const db = await Database.connect({ url: settings.databaseUrl })
@@ -161,14 +164,14 @@ test('a worker serves orders, fails bad sessions and keeps secrets', { timeout: 
   mkdirSync(dirname(devSecret))
   writeFileSync(devSecret, 'dev-password')
   const missing = join(f.repo, 'missing')
-  await f.add('chat')
+  await f.add('talk')
   writeFileSync(join(f.repo, 'peek'), `cat ${devSecret}`)
   execSync(COMMIT, { cwd: f.repo })
   await f.add('no-repo', { repo: missing })
   await f.add('no-key', { choice: { model: 'anthropic/test' } })
   await f.add('bad-task', { ref: 'nope', attempt: { task: { id: 't', repo: f.repo, prompt: 'x' } } })
   // Its client died before the poke.
-  const unpoked = await f.place('chat', 'send', followup('run: env > seen.txt'))
+  const unpoked = await f.place('talk', 'send', followup('run: env > seen.txt'))
   const worker = await f.worker([], { DEEPSEEK_API_KEY: key, COPY: f.settings.databaseUrl })
 
   await f.wake('bad-task')
@@ -179,33 +182,33 @@ test('a worker serves orders, fails bad sessions and keeps secrets', { timeout: 
   expect((await outcomeOf<any>(f.db, 'bad-task'))?.result.error.code).toBe('NO_SUCH_REF')
 
   await f.result(unpoked)
-  await f.workflow('chat').result()
-  expect(await liveStateOf(f.db, 'chat')).toBeUndefined()
+  await f.workflow('talk').result()
+  expect(await liveStateOf(f.db, 'talk')).toBeUndefined()
   // The file comes back in a new checkout.
-  const seen = JSON.stringify((await f.order('chat', 'runShell', 'cat seen.txt')).value)
+  const seen = JSON.stringify((await f.order('talk', 'runShell', 'cat seen.txt')).value)
   expect(seen).toContain('PATH=')
   for (const secret of [key, f.settings.databaseUrl, 'REINS_FLEET_']) expect(seen).not.toContain(secret)
 
   // An approval keeps the session held, also through the loss of every connection.
-  await f.order('chat', 'configure', { mode: 'ask' })
-  await f.order('chat', 'send', followup(`${key} run: echo yes > approved; sh peek >> approved`))
-  const ask = await soon(async () => (await liveStateOf(f.db, 'chat'))?.state.asks[0] ?? expect.fail('no ask'))
+  await f.order('talk', 'configure', { mode: 'ask' })
+  await f.order('talk', 'send', followup(`${key} run: echo yes > approved; sh peek >> approved`))
+  const ask = await soon(async () => (await liveStateOf(f.db, 'talk'))?.state.asks[0] ?? expect.fail('no ask'))
   await f.db.query(
     'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()',
   )
-  const { cwd } = (await liveStateOf(f.db, 'chat'))!.state
-  expect((await f.order('chat', 'answer', ask.id, { approval: { kind: 'once' } })).error).toBeUndefined()
-  expect((await f.order('chat', 'answer', ask.id, { approval: { kind: 'no' } })).error.code).toBe('NO_SUCH_ASK')
-  expect((await f.order('chat', 'send', 7)).error).toBeDefined()
-  await f.workflow('chat').result()
-  expect((await f.logged('chat', 'turn/end')).map(endOf)).toEqual(['completed', 'completed'])
+  const { cwd } = (await liveStateOf(f.db, 'talk'))!.state
+  expect((await f.order('talk', 'answer', ask.id, { approval: { kind: 'once' } })).error).toBeUndefined()
+  expect((await f.order('talk', 'answer', ask.id, { approval: { kind: 'no' } })).error.code).toBe('NO_SUCH_ASK')
+  expect((await f.order('talk', 'send', 7)).error).toBeDefined()
+  await f.workflow('talk').result()
+  expect((await f.logged('talk', 'turn/end')).map(endOf)).toEqual(['completed', 'completed'])
   expect(existsSync(cwd)).toBe(false)
-  const approved = JSON.stringify((await f.order('chat', 'runShell', 'cat approved')).value)
+  const approved = JSON.stringify((await f.order('talk', 'runShell', 'cat approved')).value)
   expect([approved.includes('yes'), approved.includes('dev-password')]).toEqual([true, false])
-  expect((await f.order('chat', 'configure', { mode: key })).error.code).toBe('USAGE')
+  expect((await f.order('talk', 'configure', { mode: key })).error.code).toBe('USAGE')
 
   const { rows } = await f.db.query('SELECT orders::text, specs::text FROM orders JOIN specs USING (session_id)')
-  expect(JSON.stringify([rows, await f.logged('chat', 'user/message')])).not.toContain(key)
+  expect(JSON.stringify([rows, await f.logged('talk', 'user/message')])).not.toContain(key)
   worker.signal('SIGTERM')
   expect((await worker.exited).code).toBe(0)
   for (const folder of ['cache/sandbox', 'snapshots']) expect(readdirSync(join(f.home, folder))).toEqual([])
@@ -219,26 +222,28 @@ test(
     const f = await fleet(context, [bash('echo agent > notes.txt'), { text: 'done' }, { text: 'heard' }])
     const setup = `echo setup | tee ignored > notes.txt; while [ -e ${hold} ]; do sleep 0.05; done`
     const task = { id: 't', repo: f.repo, prompt: 'go', setup, ...f.choice }
-    await f.add('task', { setup, attempt: { task, flags: { mode: 'full' } } })
-    await Promise.all([f.add('chat'), f.wake('task')])
+    await f.add('continued', { setup, attempt: { task, flags: { mode: 'full' } } })
+    await Promise.all([f.add('shell'), f.wake('continued')])
     const first = await f.worker(['--grace', '0'])
     // No tool is called in this drive, and its file is kept even so.
-    await f.order('chat', 'runShell', 'echo mine > own.txt')
-    await Promise.all([f.workflow('task').result(), f.workflow('chat').result()])
-    expect(JSON.stringify(await f.order('chat', 'runShell', 'cat own.txt'))).toContain('mine')
+    await f.order('shell', 'runShell', 'echo mine > own.txt')
+    await Promise.all([f.workflow('continued').result(), f.workflow('shell').result()])
+    expect(JSON.stringify(await f.order('shell', 'runShell', 'cat own.txt'))).toContain('mine')
 
     // The worker stops in mid-setup, which has overwritten the agent's file and keeps a message waiting.
     writeFileSync(hold, '')
-    await f.order('task', 'send', { as: 'steer', text: 'one more thing' })
-    const { cwd } = (await liveStateOf(f.db, 'task'))!.state
+    await f.order('continued', 'send', { as: 'steer', text: 'one more thing' })
+    const { cwd } = (await liveStateOf(f.db, 'continued'))!.state
     await soon(() => expect(readFileSync(join(cwd, 'notes.txt'), 'utf8')).toBe('setup\n'))
     first.signal('SIGTERM')
     await first.exited
     rmSync(hold)
     await f.worker()
-    await soon(async () => expect((await f.logged('task', 'turn/end')).map(endOf)).toEqual(['completed', 'completed']))
-    await f.workflow('task').result()
-    expect(await changesOf(f.db, 'task', { cache: scratch() })).toContain('-start\n+agent\n')
+    await soon(async () =>
+      expect((await f.logged('continued', 'turn/end')).map(endOf)).toEqual(['completed', 'completed']),
+    )
+    await f.workflow('continued').result()
+    expect(await changesOf(f.db, 'continued', { cache: scratch() })).toContain('-start\n+agent\n')
   },
 )
 
