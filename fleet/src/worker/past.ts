@@ -30,7 +30,7 @@ export async function pastOf(store: SessionStore, id: string): Promise<Past | un
         lastTurn = endOf(event.data.reason)
         lateInput.clear()
       }
-      if (event.type === 'agent/inbox/spliced') for (const { id } of event.data.inserted) lateInput.add(id)
+      if (event.type === 'agent/inbox/spliced') for (const message of event.data.inserted) lateInput.add(message.id)
       if (event.type === 'permissions/state') mode = event.data.mode
     }
   return { lastTurn, lateInput, mode }
