@@ -6,7 +6,8 @@ if (!hasFleet && process.env.CI) throw new Error(`the fleet can't be tested, bec
 if (!hasFleet) console.warn(`The fleet's tests are skipped, because ${FLEET_MISSING}`)
 
 const globalSetup = ['fleet/test/support/global-setup.ts'].filter((file) => existsSync(file))
-const fleet = { name: 'fleet', include: ['fleet/test/**/*.test.ts'], globalSetup }
+// A test of the fleet starts several workers, and may wait for Temporal to hand a task out again.
+const fleet = { name: 'fleet', include: ['fleet/test/**/*.test.ts'], globalSetup, testTimeout: 180_000 }
 const reins = { name: 'reins', include: ['test/**/*.test.ts'] }
 
 export default defineConfig({

@@ -18,10 +18,15 @@ import { connectTemporal } from '../src/settings/temporal.ts'
 import { sessionWorkflowId } from '../src/orders/session-contract.ts'
 import { sessionActivities } from '../src/worker/activities.ts'
 import { withdrawCredentials } from '../src/worker/credentials.ts'
+import { OrderRunner } from '../src/worker/order-runner.ts'
 import { changesOf } from '../src/workspace/changes.ts'
 import { freshSettings, reinsFleet } from './support/fleet.ts'
 
 const TIMEOUT_MS = 180_000
+/** In seconds. A worker that a loaded machine stalls for this long loses its sessions, which no test expects. */
+const HEARTBEAT = '20'
+/** For the test that waits for takeovers. */
+const SHORT_HEARTBEAT = ['--heartbeat', '5']
 const soon = <T>(check: () => T | Promise<T>) => vi.waitFor(check, { timeout: 60_000, interval: 25 })
 const bash = (command: string) => ({ calls: [{ name: 'bash', arguments: { command } }] })
 
@@ -67,7 +72,7 @@ async function fleet(context, script) {
       return found
     },
     async worker(flags: string[] = [], env = {}) {
-      const worker = reinsFleet(settings, ['worker', '--heartbeat', '3', '--idle', '0', ...flags], { home, env })
+      const worker = reinsFleet(settings, ['worker', '--heartbeat', HEARTBEAT, '--idle', '0', ...flags], { home, env })
       let log = ''
       worker.child.stderr.on('data', (text) => (log += text))
       context.onTestFailed(() => console.error(log))
@@ -104,7 +109,7 @@ test('work survives SIGKILL, SIGSTOP and SIGTERM in mid-turn', { timeout: TIMEOU
   const task = { id: 't', repo: f.repo, prompt: 'prompt:task', setup, ...f.choice }
   await f.add('task', { attempt: { task, flags: { mode: 'full' } } })
   await Promise.all([f.add('chat'), f.add('stop'), f.wake('task')])
-  const first = await f.worker()
+  const first = await f.worker(SHORT_HEARTBEAT)
   await Promise.all(['chat', 'stop'].map((id) => f.order(id, 'send', followup(`prompt:${id}`))))
   await soon(() => expect(asked).toEqual({ task: 2, chat: 1, stop: 1 }))
   await mark('killed')
@@ -115,7 +120,7 @@ test('work survives SIGKILL, SIGSTOP and SIGTERM in mid-turn', { timeout: TIMEOU
 
   // These come while nobody holds the sessions, and nobody pokes.
   const [sent, cancel] = [await f.place('chat', 'send', followup('meanwhile')), await f.place('stop', 'cancel')]
-  const second = await f.worker()
+  const second = await f.worker(SHORT_HEARTBEAT)
   expect((await f.result(shell)).error.code).toBe('HOLDER_GONE')
   expect((await f.result(sent)).value.isRepeat).toBe(false)
   await f.result(cancel)
@@ -129,7 +134,7 @@ test('work survives SIGKILL, SIGSTOP and SIGTERM in mid-turn', { timeout: TIMEOU
 
   const frozenCommand = await mark('frozen')
   second.signal('SIGSTOP')
-  const third = await f.worker()
+  const third = await f.worker(SHORT_HEARTBEAT)
   await mark('stopping')
   expect(isAlive(frozenCommand)).toBe(true)
   second.signal('SIGCONT')
@@ -170,22 +175,28 @@ test('a worker serves orders, fails bad sessions and keeps secrets', { timeout: 
   await f.add('no-repo', { repo: missing })
   await f.add('no-key', { choice: { model: 'anthropic/test' } })
   await f.add('bad-task', { ref: 'nope', attempt: { task: { id: 't', repo: f.repo, prompt: 'x' } } })
-  // Its client died before the poke.
+  // Its client died before the poke, long enough ago for the worker's first sweep.
   const unpoked = await f.place('talk', 'send', followup('run: env > seen.txt'))
+  await f.db.query(`UPDATE orders SET placed_at = now() - interval '1 minute'`)
   const worker = await f.worker([], { DEEPSEEK_API_KEY: key, COPY: f.settings.databaseUrl })
 
   await f.wake('bad-task')
   expect((await f.order('no-repo', 'open')).error).toMatchObject({ code: 'NO_REPOSITORY' })
   expect((await f.order('no-key', 'open')).error.message).toContain('ANTHROPIC_API_KEY')
+  // A poke can come late, as a sweep's does. Its drive has nothing to do, and must leave the failure on record.
+  await f.wake('no-repo')
   await Promise.all(['no-repo', 'no-key', 'bad-task'].map((id) => f.workflow(id).result()))
   expect((await failureOf(f.db, 'no-repo'))?.message).toContain(missing)
   expect((await outcomeOf<any>(f.db, 'bad-task'))?.result.error.code).toBe('NO_SUCH_REF')
+  execSync(`git clone -q . ${missing}`, { cwd: f.repo })
+  expect(await f.order('no-repo', 'open')).toEqual({})
+  expect(await failureOf(f.db, 'no-repo')).toBeUndefined()
 
   await f.result(unpoked)
   await f.workflow('talk').result()
   expect(await liveStateOf(f.db, 'talk')).toBeUndefined()
   // The file comes back in a new checkout.
-  const seen = JSON.stringify((await f.order('talk', 'runShell', 'cat seen.txt')).value)
+  const seen = JSON.stringify(await f.order('talk', 'runShell', 'cat seen.txt'))
   expect(seen).toContain('PATH=')
   for (const secret of [key, f.settings.databaseUrl, 'REINS_FLEET_']) expect(seen).not.toContain(secret)
 
@@ -203,7 +214,7 @@ test('a worker serves orders, fails bad sessions and keeps secrets', { timeout: 
   await f.workflow('talk').result()
   expect((await f.logged('talk', 'turn/end')).map(endOf)).toEqual(['completed', 'completed'])
   expect(existsSync(cwd)).toBe(false)
-  const approved = JSON.stringify((await f.order('talk', 'runShell', 'cat approved')).value)
+  const approved = JSON.stringify(await f.order('talk', 'runShell', 'cat approved'))
   expect([approved.includes('yes'), approved.includes('dev-password')]).toEqual([true, false])
   expect((await f.order('talk', 'configure', { mode: key })).error.code).toBe('USAGE')
 
@@ -285,6 +296,26 @@ test('an attempt that was replaced can neither take its claim back nor write', a
   ]
   for (const write of writes) await expect(write()).rejects.toMatchObject({ code: 'LEASE_LOST' })
   expect(await resultOf(f.db, orderId)).toBeUndefined()
+})
+
+test('a session is not idle while an order is about to begin', async (context) => {
+  const f = await fleet(context, [])
+  await f.add('s')
+  const claim = (await Claim.take(f.db, { sessionId: 's', drive: 1, attempt: 1 }))!
+  const wasIdle: boolean[] = []
+  const runner = new OrderRunner({
+    claim,
+    broken: new AbortController().signal,
+    published: async () => {},
+    onOrder: () => wasIdle.push(runner.isIdle),
+  } as any)
+  runner.look()
+  await soon(() => expect(runner.isIdle).toBe(true))
+  const orderId = await f.place('s', 'open')
+  runner.look()
+  await f.result(orderId)
+  await runner.close()
+  expect(wasIdle).toEqual([false])
 })
 
 test("the servers' credentials leave the environment, under any name", () => {

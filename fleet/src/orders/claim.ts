@@ -33,6 +33,7 @@ export class Claim {
   isStopped: boolean | null
   /** Whether the session's attempt at a task has its result. */
   readonly isJudged: boolean
+  private readonly hasFailed: boolean
   private readonly db: Queryable
   private readonly key: readonly unknown[]
   private marking: Promise<void> = Promise.resolve()
@@ -44,15 +45,17 @@ export class Claim {
     this.spec = JSON.parse(row.spec) as SessionSpec
     this.isStopped = row.is_stopped
     this.isJudged = row.is_judged
+    this.hasFailed = row.has_failed
   }
 
   /** It gives undefined if the session has been deleted. */
   static async take(db: Queryable, claimant: Claimant): Promise<Claim | undefined> {
     const { sessionId, drive, attempt } = claimant
     const { rows } = await db.query<ClaimedRow>(
-      `UPDATE specs SET drive = $2, attempt = $3, state = NULL, failure = NULL
+      `UPDATE specs SET drive = $2, attempt = $3, state = NULL
        WHERE session_id = $1 AND (drive, attempt) <= ($2, $3)
-       RETURNING spec, is_stopped, outcome IS NOT NULL AS is_judged, pg_notify($4, session_id)`,
+       RETURNING spec, is_stopped, outcome IS NOT NULL AS is_judged, failure IS NOT NULL AS has_failed,
+         pg_notify($4, session_id)`,
       [sessionId, drive, attempt, CHANNELS.state],
     )
     if (rows[0]) return new Claim(db, claimant, rows[0])
@@ -101,6 +104,11 @@ export class Claim {
     )
   }
 
+  /** Call it when the session is tried again. A drive that finds nothing to do leaves the last failure on record. */
+  async clearFailure(): Promise<void> {
+    if (this.hasFailed) await this.update('failure = NULL', [])
+  }
+
   /** Calls take effect in their order. */
   setStopped(isStopped: boolean): Promise<void> {
     if (this.isStopped === isStopped) return this.marking
@@ -144,4 +152,5 @@ interface ClaimedRow {
   readonly spec: string
   readonly is_stopped: boolean | null
   readonly is_judged: boolean
+  readonly has_failed: boolean
 }

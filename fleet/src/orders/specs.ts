@@ -50,7 +50,7 @@ export async function removeSpec(db: Queryable, sessionId: string): Promise<void
   await db.query('DELETE FROM specs WHERE session_id = $1', [sessionId])
 }
 
-/** Why the last drive gave up, if it did. The next drive clears it. */
+/** Why the last drive gave up, if it did. The next drive that has work clears it. */
 export async function failureOf(db: Queryable, sessionId: string): Promise<Failure | undefined> {
   const sql = 'SELECT failure FROM specs WHERE session_id = $1 AND failure IS NOT NULL'
   const { rows } = await db.query<{ failure: string }>(sql, [sessionId])

@@ -108,6 +108,7 @@ export class Drive {
     const waiting = await claim.openOrders()
     if (waiting[0]?.method === 'release') return this.release(waiting[0])
     if (!attempt && claim.isStopped !== false && waiting.length === 0) return true
+    await claim.clearFailure()
     if (worker.stopping.aborted) return false
     // A cancel that came while the last holder was dead is as good as one that it heard.
     const isStopped = claim.isStopped === true || waiting.some(stopsWork)

@@ -50,7 +50,8 @@ export class OrderRunner {
   private readonly running = new Map<string, { readonly order: Order; readonly ended: Promise<void> }>()
   private reading: Promise<void> = Promise.resolve()
   private isQueued = false
-  private hasLooked = false
+  /** Whether the last look found no order. */
+  private isCaughtUp = false
   private isClosed = false
 
   constructor(options: RunnerOptions) {
@@ -58,7 +59,7 @@ export class OrderRunner {
   }
 
   get isIdle(): boolean {
-    return this.hasLooked && this.running.size === 0
+    return this.isCaughtUp && this.running.size === 0
   }
 
   /** Reads the orders that wait, and runs them. */
@@ -82,12 +83,13 @@ export class OrderRunner {
   private async runWaiting(): Promise<void> {
     this.isQueued = false
     const orders = await this.options.claim.openOrders([...this.running.keys()])
+    // An order counts from now on, or the session could be let go as idle just as a command begins.
+    this.isCaughtUp = orders.length === 0
     for (const order of orders) {
       if (this.isClosed) return
       await this.begin(order)
     }
     if (orders.length > 0) this.look()
-    else this.hasLooked = true
   }
 
   private async begin(order: OpenOrder): Promise<void> {
