@@ -192,7 +192,7 @@ test('a worker serves orders, fails bad sessions and keeps secrets', { timeout: 
   expect(await f.order('no-repo', 'open')).toEqual({})
   expect(await failureOf(f.db, 'no-repo')).toBeUndefined()
 
-  await f.result(unpoked)
+  expect((await f.result(unpoked)).value.isRunning).toBe(true)
   await f.workflow('talk').result()
   expect(await liveStateOf(f.db, 'talk')).toBeUndefined()
   // The file comes back in a new checkout.
@@ -243,7 +243,8 @@ test(
 
     // The worker stops in mid-setup, which has overwritten the agent's file and keeps a message waiting.
     writeFileSync(hold, '')
-    await f.order('continued', 'send', { as: 'steer', text: 'one more thing' })
+    const sent = await f.order('continued', 'send', { as: 'steer', text: 'one more thing' })
+    expect(sent.value.isRunning).toBe(true)
     const { cwd } = (await liveStateOf(f.db, 'continued'))!.state
     await soon(() => expect(readFileSync(join(cwd, 'notes.txt'), 'utf8')).toBe('setup\n'))
     first.signal('SIGTERM')

@@ -215,7 +215,7 @@ export interface OutgoingMessage {
 export interface SendResult {
   readonly id: string
   readonly isRepeat: boolean
-  /** Whether a turn was under way, or began, when the message arrived. */
+  /** Whether a turn was under way when the message arrived, or begins for it, if need be after a setup or a compaction. */
   readonly isRunning: boolean
 }
 

@@ -151,7 +151,9 @@ export class SessionHost implements Holder {
       if (as === 'first') agent.inbox.prepend('next-turn', message)
       else agent.send(message, input.targetOf(as, agent.status === 'running'), wakes)
       if (as === 'first' && wakes) agent.wake()
-      return { id: message.id, isRepeat: false, isRunning: agent.status === 'running' }
+      // During maintenance, such as a setup or a compaction, the turn begins by itself afterwards.
+      const isRunning = agent.status === 'running' || (wakes && agent.isInMaintenance === true)
+      return { id: message.id, isRepeat: false, isRunning }
     })
   }
 
