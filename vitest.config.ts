@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs'
+import { availableParallelism } from 'node:os'
 import { defineConfig } from 'vitest/config'
 import { FLEET_MISSING, hasFleet } from './scripts/fleet-package.mjs'
 
@@ -14,8 +15,8 @@ export default defineConfig({
   test: {
     // As a project of its own, the fleet starts its servers only if one of its tests is to run.
     projects: (hasFleet ? [reins, fleet] : [reins]).map((test) => ({ extends: true, test })),
-    // Most tests wait for other processes, so even two cores have room for two at a time.
-    maxWorkers: '100%',
+    // Most tests wait for other processes, so the cores have room for one more than their number.
+    maxWorkers: availableParallelism() + 1,
     testTimeout: 60_000,
     hookTimeout: 60_000,
     // Tests import the built package, which Node should load as it would for a user.
