@@ -172,8 +172,8 @@ export class Inbox {
     return this.readyForStep().flatMap(({ id }) => (this.has(id) ? this.take('next-step', queue.indexOf(id), 1) : []))
   }
 
-  private take(target: InboxTarget, start: number, limit: number): Message[] {
-    const taken = this.session.queue(target).slice(start, limit)
+  private take(target: InboxTarget, start: number, count: number): Message[] {
+    const taken = this.session.queue(target).slice(start, count)
     if (taken.length > 0) {
       this.session.append('agent/inbox/spliced', { target, start, removedCount: taken.length, inserted: [] })
     }
