@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs'
+import { dirname } from 'node:path'
 import { codeOf, ReinsError } from './errors.ts'
 import { pathOutside } from './paths.ts'
 import { spawnProcess } from './spawn.ts'
@@ -13,6 +14,12 @@ export type RawPath = string
 export const toRaw = (path: string): RawPath => Buffer.from(path).toString('latin1')
 export const fromRaw = (path: RawPath): string => Buffer.from(path, 'latin1').toString()
 export const onDisk = (folder: string, path: RawPath): Buffer => Buffer.from(`${toRaw(folder)}/${path}`, 'latin1')
+
+/** The folders that a path lies in, the outermost first. */
+export function foldersAbove(path: RawPath): RawPath[] {
+  const parent = dirname(path)
+  return parent === '.' ? [] : [...foldersAbove(parent), parent]
+}
 
 export const joinWithNuls = (items: readonly RawPath[]): string => (items.length > 0 ? `${items.join('\0')}\0` : '')
 export const splitAtNuls = (output: string): RawPath[] => output.split('\0').slice(0, -1)

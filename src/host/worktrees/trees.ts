@@ -1,7 +1,7 @@
 import { lstatSync, mkdirSync, readdirSync, rmSync, type Stats, writeFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { join } from 'node:path'
 import { codeOf } from '../../util/errors.ts'
-import { fromRaw, git, joinWithNuls, onDisk, type RawPath, splitAtNuls } from '../../util/git.ts'
+import { foldersAbove, fromRaw, git, joinWithNuls, onDisk, type RawPath, splitAtNuls } from '../../util/git.ts'
 import { lineOf, type Worktree } from './worktree.ts'
 
 export type Side = 'main' | 'worktree'
@@ -20,9 +20,6 @@ const IDENTITY = {
   GIT_COMMITTER_NAME: 'reins',
   GIT_COMMITTER_EMAIL: '',
 }
-
-export const foldersAbove = (path: RawPath): RawPath[] =>
-  path.includes('/') ? [...foldersAbove(dirname(path)), dirname(path)] : []
 
 export function statIn(top: string, path: RawPath): Stats | undefined {
   try {

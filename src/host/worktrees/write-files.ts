@@ -1,9 +1,9 @@
 // Writes the files of a merge into a checkout, each one whole or not at all.
 import * as fs from 'node:fs'
 import { dirname, join } from 'node:path'
-import { fromRaw, onDisk, type RawPath } from '../../util/git.ts'
+import { foldersAbove, fromRaw, onDisk, type RawPath } from '../../util/git.ts'
 import { ReinsError } from '../../util/errors.ts'
-import { type Change, foldersAbove, type Side, statIn, type Trees } from './trees.ts'
+import { type Change, type Side, statIn, type Trees } from './trees.ts'
 
 /** Always the same, so that a merge that finishes an interrupted one also clears up after it. */
 const TEMPORARY_NAME = '.reins-merge.tmp'

@@ -1,6 +1,6 @@
 // Works out which files must change to go back to a snapshot, and who may have changed each.
 import { dirname } from 'node:path'
-import { onDisk, type RawPath } from '../../util/git.ts'
+import { foldersAbove, onDisk, type RawPath } from '../../util/git.ts'
 import { isCoveredBy, statIfThere } from '../../util/workspace-files.ts'
 import { permissionsAt } from './permissions.ts'
 import type { Difference, FolderMode, LostChange, Snapshot, SnapshotPair, SnapshotStore, Version } from './store.ts'
@@ -40,11 +40,6 @@ export interface Journey {
 }
 
 export const isSameVersion = (a: Version, b: Version): boolean => a?.id === b?.id && a?.mode === b?.mode
-
-export function foldersAbove(path: RawPath): RawPath[] {
-  const parent = dirname(path)
-  return parent === '.' ? [] : [...foldersAbove(parent), parent]
-}
 
 export async function filesIn(store: SnapshotStore, { tree }: Snapshot): Promise<Map<RawPath, NonNullable<Version>>> {
   // oxlint-disable-next-line no-control-regex

@@ -22,10 +22,10 @@ import {
 } from 'node:fs'
 import { join, posix } from 'node:path'
 import { codeOf, messageOf } from '../../util/errors.ts'
-import { fromRaw, joinWithNuls, onDisk, type RawPath } from '../../util/git.ts'
+import { foldersAbove, fromRaw, joinWithNuls, onDisk, type RawPath } from '../../util/git.ts'
 import { statIfThere } from '../../util/workspace-files.ts'
 import { CLOCK_SLACK_MS } from './authorship.ts'
-import { EXECUTABLE_MODE, filesIn, foldersAbove, isSameVersion, LINK_MODE, type Restoration } from './plan.ts'
+import { EXECUTABLE_MODE, filesIn, isSameVersion, LINK_MODE, type Restoration } from './plan.ts'
 import type { Snapshot, SnapshotStore } from './store.ts'
 
 export interface Attempt {
